@@ -1,0 +1,131 @@
+"""Real ND4J, called from Python with NumPy arrays.
+
+with Nd4j() as nd4j:
+    (total,) = nd4j.execute("add", [x, y])
+    largest = nd4j.execute_legacy("reduce_same", 1, x, dimensions=[1])
+"""
+
+import numpy as np
+
+from . import wire
+from .build import driver_classpath, runnable_binaries
+from .child import Child, Nd4jCrash, Nd4jRefusal
+from .wire import RankZeroEmpty, rank_zero_empty
+
+__all__ = ["Nd4j", "Nd4jCrash", "Nd4jRefusal", "RankZeroEmpty", "rank_zero_empty"]
+
+_START_TIMEOUT = 300  # The first start unpacks over 300 MB of native code.
+
+# Java cannot call the three integer families. These declarable ops, listed by legacy number, hand
+# their operands straight to those kernels.
+_INTEGER_FAMILIES = ("scalar_int", "pairwise_int", "broadcast_int")
+_INTEGER_OPS = (
+    "shift_bits",
+    "rshift_bits",
+    "cyclic_shift_bits",
+    "cyclic_rshift_bits",
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+)
+
+
+class Nd4j:
+    """A long-lived ND4J in a child process, started by the first call and again after a crash.
+
+    `binaries` is a key of `build.BINARIES`. `timeout` is the seconds that one call may take.
+    """
+
+    def __init__(self, threads: int | None = None, binaries: str | None = None, timeout=60.0):
+        self.threads = threads
+        self.binaries = binaries or ("avx2" if "avx2" in runnable_binaries() else "generic")
+        self.timeout = timeout
+        self._classpath = driver_classpath(self.binaries)
+        self._child: Child | None = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def close(self) -> None:
+        """Ends the JVM. Also the cure after an op that may have written out of bounds."""
+        if self._child is not None:
+            self._child.close()
+
+    @property
+    def child(self) -> Child:
+        if self._child is None or self._child.closed:
+            self._child = Child(self._classpath, self.threads)
+            self._child.request("start", {"method": "start"}, _START_TIMEOUT)
+        return self._child
+
+    def request(self, method: str, subject="", **fields):
+        """Calls a method of the Java driver. `subject` names the call in errors."""
+        label = f"{method} {subject}".strip()
+        return self.child.request(label, {"method": method, **fields}, self.timeout)
+
+    def op_list(self) -> dict[str, dict]:
+        """The descriptor of each name in the registry. A synonym has its op's hash."""
+        return self.request("op_list")
+
+    def execute(
+        self, name, inputs, iargs=(), targs=(), bargs=(), dargs=(), sargs=(), outputs=None
+    ) -> list[np.ndarray]:
+        """Runs a declarable op. ND4J writes to copies of `outputs`, and those are returned."""
+        results = self.request(
+            "execute",
+            f"{name}({_describe(inputs)}) iargs={list(iargs)} targs={list(targs)}",
+            inputs=[wire.encode(array) for array in inputs],
+            outputs=[wire.encode(array) for array in outputs or ()],
+            **wire.declarable_call(name, iargs, targs, bargs, dargs, sargs),
+        )
+        return [wire.decode(result) for result in results]
+
+    def execute_legacy(
+        self,
+        family,
+        number,
+        x,
+        y=None,
+        z=None,
+        dimensions=None,
+        keepdims=False,
+        extra=(),
+        all_distances=False,
+        bias_corrected=True,
+    ) -> np.ndarray:
+        """Runs a legacy op, never in place.
+
+        For the scalar families `y` is the scalar or, with `dimensions`, one scalar for each TAD.
+        A random op that reads nothing takes `x=None` and a `z`. A kernel that needs `extra` and
+        gets none crashes. The aggregate family cannot be called.
+        """
+        if family in _INTEGER_FAMILIES:
+            operand = _align_integer_operand(family, np.asarray(x), np.asarray(y), dimensions)
+            outputs = None if z is None else [z]
+            return self.execute(_INTEGER_OPS[number], [x, operand], outputs=outputs)[0]
+        call = wire.legacy_call(
+            family, number, y, dimensions, keepdims, extra, all_distances, bias_corrected
+        )
+        subject = f"{family} {number}({_describe([x, y])}) dimensions={dimensions}"
+        return wire.decode(
+            self.request("execute_legacy", subject, x=wire.encode(x), z=wire.encode(z), **call)
+        )
+
+
+def _align_integer_operand(family, x, y, dimensions) -> np.ndarray:
+    """Shapes `y` so that NumPy's broadcasting pairs it with `x` as the legacy family would."""
+    if family == "pairwise_int":
+        return y.reshape(x.shape)
+    if dimensions is None:
+        return y.astype(x.dtype)
+    listed = np.isin(np.arange(x.ndim), np.mod(dimensions, x.ndim))
+    spanned = listed if family == "broadcast_int" else ~listed
+    return y.reshape(np.where(spanned, x.shape, 1))
+
+
+def _describe(arrays) -> str:
+    present = [np.asarray(array) for array in arrays if array is not None]
+    return ", ".join(f"{array.dtype}{list(array.shape)}" for array in present)
