@@ -5,14 +5,26 @@ with Nd4j() as nd4j:
     largest = nd4j.execute_legacy("reduce_same", 1, x, dimensions=[1])
 """
 
+import os
+
 import numpy as np
 
 from . import wire
 from .build import driver_classpath, runnable_binaries
 from .child import Child, Nd4jCrash, Nd4jRefusal
+from .timing import Timer, declarable_step, legacy_step
 from .wire import RankZeroEmpty, rank_zero_empty
 
-__all__ = ["Nd4j", "Nd4jCrash", "Nd4jRefusal", "RankZeroEmpty", "rank_zero_empty"]
+__all__ = [
+    "Nd4j",
+    "Nd4jCrash",
+    "Nd4jRefusal",
+    "RankZeroEmpty",
+    "Timer",
+    "declarable_step",
+    "legacy_step",
+    "rank_zero_empty",
+]
 
 _START_TIMEOUT = 300  # The first start unpacks over 300 MB of native code.
 
@@ -81,7 +93,7 @@ class Nd4j:
             outputs=[wire.encode(array) for array in outputs or ()],
             **wire.declarable_call(name, iargs, targs, bargs, dargs, sargs),
         )
-        return [wire.decode(result) for result in results]
+        return wire.decode_list(results)
 
     def execute_legacy(
         self,
@@ -113,6 +125,70 @@ class Nd4j:
         return wire.decode(
             self.request("execute_legacy", subject, x=wire.encode(x), z=wire.encode(z), **call)
         )
+
+    def run_graph(self, path, feeds, outputs) -> dict[str, np.ndarray]:
+        fields = _graph_fields(path, feeds)
+        return wire.decode_named(self.request("run_graph", path, outputs=list(outputs), **fields))
+
+    def gradients(self, path, feeds) -> dict[str, np.ndarray]:
+        """The gradient of the loss for each trainable variable that has one."""
+        return wire.decode_named(self.request("gradients", path, **_graph_fields(path, feeds)))
+
+    def train_graph(self, path, batches, epochs=1, save_to=None) -> dict[str, np.ndarray]:
+        """Fits the feed dicts with the file's own config, and returns the trainable variables."""
+        trained = self.request(
+            "train_graph",
+            path,
+            path=os.path.abspath(path),
+            batches=[wire.encode_named(batch) for batch in batches],
+            epochs=epochs,
+            save_to=save_to and os.path.abspath(save_to),
+        )
+        return wire.decode_named(trained)
+
+    def import_tensorflow(self, frozen_pb, save_to, importer="framework", feeds=None) -> None:
+        """Saves a frozen graph as SameDiff. Only the "framework" importer looks at `feeds`."""
+        self.request(
+            "import_tensorflow",
+            frozen_pb,
+            save_to=os.path.abspath(save_to),
+            importer=importer,
+            **_graph_fields(frozen_pb, feeds or {}),
+        )
+
+    def read_array(self, path) -> np.ndarray:
+        """Reads a file in the format of `Nd4j.write`."""
+        return wire.decode(self.request("read_array", path, path=os.path.abspath(path)))
+
+    def write_array(self, path, array) -> None:
+        self.request("write_array", path, path=os.path.abspath(path), array=wire.encode(array))
+
+    def time_chain(self, x, steps, in_place=False, **options) -> Timer:
+        """Times steps from `declarable_step` and `legacy_step`. The result is the last one's.
+
+        In place, the calls of one sample compound on `x`, so choose steps that stay finite.
+        """
+        fields = {"x": wire.encode(x), "steps": list(steps), "in_place": in_place}
+        return Timer(self, "chain", fields, lambda outputs: wire.decode(outputs[0]), **options)
+
+    def time_op(self, name, inputs, iargs=(), targs=(), bargs=(), dargs=(), **options) -> Timer:
+        """Times a declarable op. The result is the list of its outputs."""
+        step = declarable_step(name, inputs, iargs, targs, bargs, dargs)
+        fields = {"x": None, "steps": [step], "in_place": False}
+        return Timer(self, "chain", fields, wire.decode_list, **options)
+
+    def time_inference(self, path, feeds, outputs, **options) -> Timer:
+        fields = _graph_fields(path, feeds) | {"outputs": list(outputs)}
+        return Timer(self, "inference", fields, wire.decode_named, **options)
+
+    def time_training(self, path, batch, **options) -> Timer:
+        """Times a step on `batch`. The result is the trainable variables after the first step."""
+        return Timer(self, "training", _graph_fields(path, batch), wire.decode_named, **options)
+
+
+def _graph_fields(path, feeds) -> dict:
+    # The JVM works in a folder of its own.
+    return {"path": os.path.abspath(path), "feeds": wire.encode_named(feeds)}
 
 
 def _align_integer_operand(family, x, y, dimensions) -> np.ndarray:

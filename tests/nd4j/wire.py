@@ -66,6 +66,10 @@ def decode(wire: dict | None) -> np.ndarray | None:
     return flat.reshape(wire["shape"], order=wire["order"].upper())
 
 
+def decode_list(wires: list) -> list[np.ndarray]:
+    return [decode(wire) for wire in wires]
+
+
 def encode_named(arrays) -> dict:
     return {name: encode(array) for name, array in arrays.items()}
 

@@ -26,6 +26,22 @@
       <version>${nd4j.version}</version>
       <classifier>${nd4j.classifier}</classifier>
     </dependency>
+    <dependency>
+      <groupId>org.nd4j</groupId>
+      <artifactId>samediff-import-tensorflow</artifactId>
+      <version>${nd4j.version}</version>
+      <!-- The other frameworks' runtimes: hundreds of megabytes that importing does not need. -->
+      <exclusions>
+        <exclusion>
+          <groupId>org.nd4j</groupId>
+          <artifactId>nd4j-onnxruntime</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.bytedeco</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
   </dependencies>
 
   <build>

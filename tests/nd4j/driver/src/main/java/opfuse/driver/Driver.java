@@ -42,6 +42,15 @@ public final class Driver {
       case "op_list" -> DeclarableOps.registry(request);
       case "execute" -> DeclarableOps.execute(request);
       case "execute_legacy" -> LegacyOps.execute(request);
+      case "run_graph" -> Graphs.run(request);
+      case "gradients" -> Graphs.gradients(request);
+      case "train_graph" -> Graphs.train(request);
+      case "import_tensorflow" -> TensorflowImport.convert(request);
+      case "read_array" -> ArrayFiles.read(request);
+      case "write_array" -> ArrayFiles.write(request);
+      case "prepare_timer" -> Timers.prepare(request);
+      case "sample_timer" -> Timers.sample(request);
+      case "release_timer" -> Timers.release(request);
       default -> throw new IllegalArgumentException("Unknown method " + method);
     };
   }
@@ -49,7 +58,7 @@ public final class Driver {
   private static Map<String, Object> reply(JsonNode request) {
     try {
       return Collections.singletonMap("result", answer(request));
-    } catch (Exception | AssertionError | StackOverflowError | OutOfMemoryError refusal) {
+    } catch (Throwable refusal) {
       // The native error flag stays set until its message is read, and would fail the next call.
       NativeOpsHolder.getInstance().getDeviceNativeOps().lastErrorMessage();
       return Map.of("refusal", describe(refusal));
