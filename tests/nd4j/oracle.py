@@ -126,15 +126,24 @@ class Nd4j:
             self.request("execute_legacy", subject, x=wire.encode(x), z=wire.encode(z), **call)
         )
 
-    def run_graph(self, path, feeds, outputs) -> dict[str, np.ndarray]:
-        fields = _graph_fields(path, feeds)
+    def run_graph(self, path, feeds, outputs, repair=False) -> dict[str, np.ndarray]:
+        """Runs a saved graph. An output that ND4J cannot reach is silently left out.
+
+        `repair` works round two faults of its loader, which fails on every lstmLayer and on the
+        loop invariants in its own files. The timers always repair.
+        """
+        fields = _graph_fields(path, feeds, repair)
         return wire.decode_named(self.request("run_graph", path, outputs=list(outputs), **fields))
 
-    def gradients(self, path, feeds) -> dict[str, np.ndarray]:
+    def gradients(self, path, feeds, repair=False) -> dict[str, np.ndarray]:
         """The gradient of the loss for each trainable variable that has one."""
-        return wire.decode_named(self.request("gradients", path, **_graph_fields(path, feeds)))
+        return wire.decode_named(
+            self.request("gradients", path, **_graph_fields(path, feeds, repair))
+        )
 
-    def train_graph(self, path, batches, epochs=1, save_to=None) -> dict[str, np.ndarray]:
+    def train_graph(
+        self, path, batches, epochs=1, save_to=None, repair=False
+    ) -> dict[str, np.ndarray]:
         """Fits the feed dicts with the file's own config, and returns the trainable variables."""
         trained = self.request(
             "train_graph",
@@ -142,6 +151,7 @@ class Nd4j:
             path=os.path.abspath(path),
             batches=[wire.encode_named(batch) for batch in batches],
             epochs=epochs,
+            repair=repair,
             save_to=save_to and os.path.abspath(save_to),
         )
         return wire.decode_named(trained)
@@ -178,17 +188,18 @@ class Nd4j:
         return Timer(self, "chain", fields, wire.decode_list, **options)
 
     def time_inference(self, path, feeds, outputs, **options) -> Timer:
-        fields = _graph_fields(path, feeds) | {"outputs": list(outputs)}
+        fields = _graph_fields(path, feeds, repair=True) | {"outputs": list(outputs)}
         return Timer(self, "inference", fields, wire.decode_named, **options)
 
     def time_training(self, path, batch, **options) -> Timer:
         """Times a step on `batch`. The result is the trainable variables after the first step."""
-        return Timer(self, "training", _graph_fields(path, batch), wire.decode_named, **options)
+        fields = _graph_fields(path, batch, repair=True)
+        return Timer(self, "training", fields, wire.decode_named, **options)
 
 
-def _graph_fields(path, feeds) -> dict:
+def _graph_fields(path, feeds, repair=False) -> dict:
     # The JVM works in a folder of its own.
-    return {"path": os.path.abspath(path), "feeds": wire.encode_named(feeds)}
+    return {"path": os.path.abspath(path), "feeds": wire.encode_named(feeds), "repair": repair}
 
 
 def _align_integer_operand(family, x, y, dimensions) -> np.ndarray:

@@ -6,7 +6,16 @@ import signal
 import numpy as np
 import pytest
 
-from .oracle import Nd4j, Nd4jCrash, Nd4jRefusal, RankZeroEmpty, rank_zero_empty
+from .make_fixtures import FIXTURES
+from .oracle import (
+    Nd4j,
+    Nd4jCrash,
+    Nd4jRefusal,
+    RankZeroEmpty,
+    declarable_step,
+    legacy_step,
+    rank_zero_empty,
+)
 from .wire import DTYPES
 
 pytestmark = pytest.mark.nd4j
@@ -111,3 +120,67 @@ def test_a_hang_is_reported_and_survived(nd4j, monkeypatch):
         patch.setattr(nd4j, "timeout", 0.2)
         nd4j.execute("add", [X, X])
     assert_same(nd4j.execute("add", [X, X])[0], X + X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64], ids=str)
+def test_array_files_read_back(nd4j, tmp_path, dtype):
+    nd4j.write_array(tmp_path / "x.bin", X.astype(dtype))
+    assert_same(nd4j.read_array(tmp_path / "x.bin"), X.astype(dtype))
+
+
+def recorded(name, stem):
+    return dict(np.load(FIXTURES / name / f"{stem}.npz"))
+
+
+def recorded_batches(name):
+    stacked = recorded(name, "train_inputs")
+    return [{key: values[i] for key, values in stacked.items()} for i in range(len(stacked["in"]))]
+
+
+def assert_all_close(got, want):
+    assert got.keys() == want.keys()
+    for name in want:
+        np.testing.assert_allclose(got[name], want[name], rtol=1e-4, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "repair"), [("dense", False), ("lstm", True), ("while_invariant", True)]
+)
+def test_a_saved_graph_runs_and_is_timed(nd4j, name, repair):
+    call = FIXTURES / name / "model.fb", recorded(name, "inputs"), recorded(name, "expected")
+    assert_all_close(nd4j.run_graph(*call, repair=repair), recorded(name, "expected"))
+    with nd4j.time_inference(*call, warm_up=0.01) as timer:
+        assert_all_close(timer.result, recorded(name, "expected"))
+        assert timer.sample(2) > 0
+
+
+def test_training_is_saved_resumed_and_timed(nd4j, tmp_path):
+    name = "train_adam"
+    model, saved = FIXTURES / name / "model.fb", tmp_path / "saved.fb"
+    gradients = nd4j.gradients(model, recorded(name, "gradient_inputs"))
+    assert_all_close(gradients, recorded(name, "gradients"))
+    first, *rest = recorded_batches(name)
+    after_one_step = nd4j.train_graph(model, [first], save_to=saved)
+    assert_all_close(nd4j.train_graph(saved, rest), recorded(name, "trained"))
+    with nd4j.time_training(model, first, warm_up=0.01) as timer:
+        assert_all_close(timer.result, after_one_step)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_timed_chain_gives_its_answer(nd4j, in_place):
+    mixing = np.arange(9, dtype=np.float32).reshape(3, 3)
+    steps = [
+        legacy_step("scalar", 0, 2.0),
+        declarable_step("matmul", [mixing]),  # Keeps the shape, yet must not overwrite its input.
+        declarable_step("multiply", [ROW]),
+        legacy_step("reduce_same", 1, dimensions=[1]),
+    ]
+    with nd4j.time_chain(X, steps, in_place, warm_up=0.01) as timer:
+        assert_same(timer.result, ((X + 2) @ mixing * ROW).max(1))
+
+
+def test_panic_applies_only_to_its_own_timer(nd4j):
+    with pytest.raises(Nd4jRefusal, match="NaN value"):
+        nd4j.time_op("divide", [X * 0, X * 0], panic=True)
+    with nd4j.time_op("divide", [X * 0, X * 0], warm_up=0) as timer:
+        assert np.isnan(timer.result[0]).all()

@@ -26,6 +26,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "opfu
 
 # Each converts graphs that the other cannot.
 _IMPORTERS = ("framework", "graph_mapper")
+_STAGES = ("imported", "nd4j_runs", "matches_if_repaired", "nd4j_matches")
 _RANDOM_CASE = re.compile(r"random_.*|.*dropout|multinomial")
 _TOLERANCE = {"rtol": 1e-3, "atol": 1e-5}
 _TOLERANCE_16_BIT = {"rtol": 1e-2, "atol": 1e-2}
@@ -39,6 +40,7 @@ class Status:
     imported: bool = False
     nd4j_runs: bool = False
     nd4j_matches: bool = False
+    matches_if_repaired: bool = False  # With `run_graph(repair=True)`: the file itself is sound.
     reason: str | None = None
 
 
@@ -106,11 +108,15 @@ def _convert(nd4j: Nd4j, case: str, graph: Path) -> None:
         attempts.append(_attempt(nd4j, case, graph, importer))
         if attempts[-1].nd4j_matches:
             break
-    best = max(attempts, key=lambda tried: (tried.nd4j_matches, tried.nd4j_runs, tried.imported))
+    best = max(attempts, key=_stages_passed)
     if best.imported:
         (folder / "model.fb").write_bytes(graph.with_name(f"{best.importer}.fb").read_bytes())
     (folder / "status.partial").write_text(json.dumps(asdict(best), indent=1))
     (folder / "status.partial").replace(folder / "status.json")
+
+
+def _stages_passed(status: Status) -> int:
+    return sum(getattr(status, stage) for stage in _STAGES)
 
 
 def _attempt(nd4j: Nd4j, case: str, graph: Path, importer: str, retry=True) -> Status:
@@ -122,19 +128,30 @@ def _attempt(nd4j: Nd4j, case: str, graph: Path, importer: str, retry=True) -> S
         nd4j.import_tensorflow(graph, model, importer)
         imported = True
         reason = mismatch(case, nd4j.run_graph(model, inputs, expected), expected)
+        sound = not reason or not mismatch(
+            case, nd4j.run_graph(model, inputs, expected, repair=True), expected
+        )
     except (Nd4jRefusal, Nd4jCrash) as failure:
         if retry and isinstance(failure, Nd4jCrash):
             # An earlier case may have damaged the heap: only a fresh JVM's crash counts.
             return _attempt(nd4j, case, graph, importer, retry=False)
         reason = str(failure).replace(f"{graph.parent}/", "")[:600]
         return Status(case, importer, imported, reason=reason)
-    return Status(case, importer, True, nd4j_runs=True, nd4j_matches=not reason, reason=reason)
+    return Status(
+        case,
+        importer,
+        True,
+        nd4j_runs=True,
+        nd4j_matches=not reason,
+        matches_if_repaired=sound,
+        reason=reason,
+    )
 
 
 def main() -> None:
     converted = convert_all()
     print(f"{len(converted)} cases in {CACHE}")
-    for stage in ("imported", "nd4j_runs", "nd4j_matches"):
+    for stage in _STAGES:
         importers = Counter(status.importer for status in converted if getattr(status, stage))
         print(f"{stage}: {importers.total()} {dict(importers)}")
 

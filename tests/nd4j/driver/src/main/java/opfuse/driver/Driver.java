@@ -48,6 +48,8 @@ public final class Driver {
       case "import_tensorflow" -> TensorflowImport.convert(request);
       case "read_array" -> ArrayFiles.read(request);
       case "write_array" -> ArrayFiles.write(request);
+      case "fixture_names" -> FixtureWriter.names();
+      case "write_fixture" -> FixtureWriter.write(request);
       case "prepare_timer" -> Timers.prepare(request);
       case "sample_timer" -> Timers.sample(request);
       case "release_timer" -> Timers.release(request);

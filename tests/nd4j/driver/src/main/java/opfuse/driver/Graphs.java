@@ -36,7 +36,10 @@ final class Graphs {
   }
 
   static SameDiff load(JsonNode request) {
-    return SameDiff.load(new File(request.get("path").asText()), true);
+    File file = new File(request.get("path").asText());
+    return request.path("repair").asBoolean()
+        ? RepairingLoader.load(file)
+        : SameDiff.load(file, true);
   }
 
   static Map<String, INDArray> weights(SameDiff graph) {
