@@ -55,6 +55,14 @@ class Nd4j:
         self._classpath = driver_classpath(self.binaries)
         self._child: Child | None = None
 
+    @classmethod
+    def fastest(cls, threads: int | None = None, timeout=600.0) -> "Nd4j":
+        """The peer for benchmarks: oneDNN's convolutions are several times faster.
+
+        The default for answers has no oneDNN, so that they come from libnd4j's own kernels.
+        """
+        return cls(threads, runnable_binaries()[-1], timeout)
+
     def __enter__(self):
         return self
 
