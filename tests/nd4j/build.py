@@ -8,7 +8,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parent / "driver"
 
-# The published Linux builds of libnd4j, slowest first, and the CPU flag that each needs.
+# The published Linux builds of libnd4j, least capable first, and the CPU flag that each needs.
 BINARIES = {
     "generic": None,
     "avx2": "avx2",

@@ -56,10 +56,11 @@ class Nd4j:
         self._child: Child | None = None
 
     @classmethod
-    def fastest(cls, threads: int | None = None, timeout=600.0) -> "Nd4j":
-        """The peer for benchmarks: oneDNN's convolutions are several times faster.
+    def with_onednn(cls, threads: int | None = None, timeout=600.0) -> "Nd4j":
+        """The build with oneDNN, where this CPU can run one.
 
-        The default for answers has no oneDNN, so that they come from libnd4j's own kernels.
+        Its convolutions are several times faster, but its lstmLayer is slower and sometimes fails.
+        A fair benchmark times this and the default, and reports the better.
         """
         return cls(threads, runnable_binaries()[-1], timeout)
 
