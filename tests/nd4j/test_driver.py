@@ -116,6 +116,7 @@ def test_a_native_crash_is_reported_and_survived(nd4j):
 
 def test_a_hang_is_reported_and_survived(nd4j, monkeypatch):
     os.kill(nd4j.child.pid, signal.SIGSTOP)
+    os.waitpid(nd4j.child.pid, os.WUNTRACED)  # Or it may answer before the signal lands.
     with monkeypatch.context() as patch, pytest.raises(Nd4jCrash, match=r"answer execute add"):
         patch.setattr(nd4j, "timeout", 0.2)
         nd4j.execute("add", [X, X])
