@@ -1,0 +1,189 @@
+"""An op with its static parameters fixed, and the one path by which any op is traced."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from opfuse_lowering import dtypes
+from opfuse_lowering.checks import require
+from opfuse_lowering.op import Op
+from opfuse_lowering.parameters import Parameter, Role
+from opfuse_lowering.status import OpError, OpStatus
+
+SCALARS = (bool, int, float)
+
+# Fits a result to the array that it will replace, or refuses it.
+Conform = Callable[[jax.Array, jax.Array], jax.Array]
+
+# What JAX raises when a body meets shapes or parameters that it did not check for itself.
+_REJECTIONS = (TypeError, ValueError, IndexError, ArithmeticError, NotImplementedError)
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """`op` with everything fixed but its operands, which go to the parameters in `operands`.
+
+    Equal bindings are one object while cached, so they hash by identity, which is quick.
+    """
+
+    op: Op
+    static: tuple[tuple[str, Any], ...]
+    operands: tuple[Parameter, ...]
+    sizes: tuple[int, ...] = ()  # the answers to the body's calls of `measured`
+    # For each output that replaces an array, that array's position among the operands. Those that
+    # the op does not read follow its own.
+    destinations: tuple[int, ...] = ()
+    conform: Conform | None = None
+
+    def measuring(self, size: int) -> "Binding":
+        return _amend(self, sizes=(*self.sizes, size))
+
+    def writing(self, destinations: tuple[int, ...], conform: Conform) -> "Binding":
+        return _amend(self, destinations=destinations, conform=conform)
+
+    def lower(self, *operands: jax.Array) -> jax.Array | tuple[jax.Array, ...]:
+        """Trace the op. A weakly typed 0-d operand stands for a Python scalar."""
+        try:
+            # A caller's settings must not change what an op means.
+            with (
+                jax.default_matmul_precision("highest"),
+                jax.numpy_rank_promotion("allow"),
+                jax.numpy_dtype_promotion("standard"),
+            ):
+                results = self._lower(operands[: len(self.operands)])
+                return self._conformed(results, operands) if self.conform else results
+        except OpError as error:
+            error.op = error.op or self.op.name
+            raise
+        except _REJECTIONS as error:
+            given = ", ".join(
+                f"{parameter.name} {operand.dtype}{list(operand.shape)}"
+                for parameter, operand in zip(self.operands, operands, strict=False)
+                if parameter.role is Role.ARRAY
+            )
+            cause = str(error).partition("\n")[0]
+            raise OpError(f"{cause} (given {given or 'no arrays'})", op=self.op.name) from error
+
+    def _lower(self, operands: Sequence[jax.Array]) -> jax.Array | tuple[jax.Array, ...]:
+        op = self.op
+        pairs = list(zip(self.operands, operands, strict=True))
+        arrays = [x.dtype for p, x in pairs if p.role is Role.ARRAY and not _is_scalar(x)]
+        floating = next((dtype for dtype in arrays if dtype in dtypes.FLOATS), None)
+        widened = dtypes.accumulator(floating) if op.widen and floating else None
+        named: dict[str, Any] = {name: () for name, p in op.parameters.items() if p.variadic}
+        for name, value in self.static:
+            named[name] = dtypes.available(value) if isinstance(value, np.dtype) else value
+        for parameter, operand in pairs:
+            if parameter.role is Role.ARRAY:
+                operand = self._typed(parameter.name, operand, arrays, floating)
+                if widened and operand.dtype in dtypes.FLOATS:
+                    operand = operand.astype(widened)
+            elif parameter.role is Role.KEY and operand.dtype == np.uint32:
+                operand = jax.random.wrap_key_data(operand, impl="threefry2x32")
+            elif parameter.role is Role.SCALAR and not _is_scalar(operand):
+                operand = weaken(operand.reshape(()))
+            name = parameter.name
+            named[name] = (*named[name], operand) if parameter.variadic else operand
+
+        def finish(result: Any) -> jax.Array:
+            result = jnp.asarray(result)
+            narrows = widened and result.dtype in dtypes.FLOATS
+            return jax.lax.convert_element_type(result, floating if narrows else result.dtype)
+
+        results = op.body(named)
+        return tuple(map(finish, results)) if isinstance(results, tuple | list) else finish(results)
+
+    def _conformed(self, results: Any, operands: Sequence[jax.Array]) -> Any:
+        assert self.conform
+        flat, structure = jax.tree.flatten(results)
+        cause = f"the op has {len(flat)} outputs, got {len(self.destinations)}"
+        require(len(self.destinations) <= len(flat), "outputs", cause, OpStatus.BAD_OUTPUT)
+        for index, position in enumerate(self.destinations):
+            flat[index] = self.conform(flat[index], operands[position])
+        return structure.unflatten(flat)
+
+    def _typed(
+        self, name: str, operand: jax.Array, arrays: list[np.dtype], floating: np.dtype | None
+    ) -> jax.Array:
+        """`operand` with a definite dtype, which its parameter allows."""
+        allowed, dtype = self.op.allowed_dtypes(name), operand.dtype
+        if _is_scalar(operand):
+            if self.op.elementwise and arrays:
+                dtype = arrays[0]
+            elif dtype in dtypes.FLOATS or (dtype not in allowed and allowed >= dtypes.FLOATS):
+                dtype = floating or dtypes.available(np.float64)
+        if dtype not in allowed:
+            cause = f"expected {dtypes.describe(allowed)} dtype, got {dtype}"
+            raise OpError(cause, name, OpStatus.BAD_ARGUMENTS)
+        return jax.lax.convert_element_type(operand, dtype)
+
+
+def _is_scalar(operand: jax.Array) -> bool:
+    return operand.ndim == 0 and jax.typeof(operand).weak_type
+
+
+def weaken(scalar: jax.Array) -> jax.Array:
+    """A 0-d array that promotes as a Python scalar does: it takes the dtype of what it meets."""
+    if scalar.dtype == bool:
+        return scalar
+    return jax.lax.full_like(0.0 if scalar.dtype in dtypes.FLOATS else 0, scalar)
+
+
+def bind(op: Op, named: Mapping[str, Any]) -> tuple[Binding, list[Any]]:
+    """Split a call into its binding and its operands. A missing key stays None, for the runtime."""
+    unknown = named.keys() - op.parameters.keys()
+    if unknown:
+        cause = f"no such parameter; there are {', '.join(op.parameters)}"
+        raise OpError(cause, min(unknown), OpStatus.BAD_PARAMS, op.name)
+    static: list[tuple[str, Any]] = []
+    names: list[str] = []
+    operands: list[Any] = []
+    for name, parameter in op.parameters.items():
+        value = named.get(name)
+        if value is None and parameter.required and not parameter.variadic:
+            status = OpStatus.BAD_INPUT if parameter.role is Role.ARRAY else OpStatus.BAD_PARAMS
+            raise OpError("a value is required", name, status, op.name)
+        if value is None and not parameter.variadic and parameter.role is not Role.KEY:
+            value = parameter.default
+        try:
+            if parameter.variadic:
+                names += [name] * len(value or ())
+                operands += value or ()
+            elif value is None and parameter.role is not Role.KEY:
+                static.append((name, None))
+            elif parameter.role is Role.STATIC:
+                static.append((name, parameter.convert(value)))
+            elif _is_constant(op, name, value):
+                static.append((name, value))
+            else:
+                on_host = isinstance(value, np.generic | np.ndarray) or not hasattr(value, "shape")
+                by_value = parameter.role is Role.SCALAR and on_host
+                names.append(name)
+                operands.append(parameter.convert(value) if by_value else value)
+        except jax.errors.TracerArrayConversionError:
+            cause = "it decides what is compiled, so it cannot be a traced value"
+            raise OpError(cause, name, OpStatus.BAD_PARAMS, op.name) from None
+        except (TypeError, ValueError) as error:
+            raise OpError(str(error), name, OpStatus.BAD_PARAMS, op.name) from None
+    return _intern(op, tuple(static), tuple(names)), operands
+
+
+def _is_constant(op: Op, name: str, value: Any) -> bool:
+    return (
+        name in op.constant_scalars and type(value) in SCALARS and op.constant_scalars[name](value)
+    )
+
+
+@lru_cache(maxsize=16384)
+def _intern(op: Op, static: tuple[tuple[str, Any], ...], names: tuple[str, ...]) -> Binding:
+    return Binding(op, static, tuple(op.parameters[name] for name in names))
+
+
+@lru_cache(maxsize=16384)
+def _amend(binding: Binding, **changes: Any) -> Binding:
+    return replace(binding, **changes)

@@ -1,0 +1,158 @@
+"""Legacy ops: each family's calling convention, laid over a declared op.
+
+Every legacy form takes x and y as inputs, the dimensions as iargs, the extra arguments as targs,
+and as bargs the flags keep-dims, bias-corrected and all-distances, in that order.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+
+from opfuse_lowering.axes import normalize_axes
+from opfuse_lowering.checks import require
+from opfuse_lowering.convention import Arguments, Convention
+from opfuse_lowering.declaration import LegacyForms, assemble
+from opfuse_lowering.dtypes import ANY, FLOATS, INTS
+from opfuse_lowering.op import Op
+from opfuse_lowering.parameters import Array, Ints
+from opfuse_lowering.registry import LegacyId
+from opfuse_lowering.status import OpStatus
+
+
+def legacy(name: str, *, extra: str = "", **families: int | tuple[int, str]) -> LegacyForms:
+    """The legacy forms of an op that libnd4j calls `name`, for `declare(legacy=...)`.
+
+    Args:
+        extra: The layout of the extra arguments.
+        families: By family, the op's number, or its number and its Java names.
+    """
+    forms = []
+    for family, entry in families.items():
+        number, java_names = entry if isinstance(entry, tuple) else (entry, "")
+        place = LegacyId(family, number, name, tuple(java_names.split()))
+        forms.append((place, partial(_form, place, extra)))
+    return forms
+
+
+def _form(place: LegacyId, extra: str, op: Op) -> Op:
+    form = _FORMS[place.family.partition("_")[0]](op, extra)
+    narrowed = {"strict": FLOATS, "int": INTS}.get(place.family.partition("_")[2])
+    name = place.java_names[0] if place.java_names else op.name
+    dtypes = narrowed or form.dtypes
+    return replace(form, name=name, synonyms=(), declarable=False, dtypes=dtypes, base=op)
+
+
+def _relaid(op: Op, **layouts: str) -> Op:
+    return replace(op, convention=Convention.parse(op.parameters, layouts, None))
+
+
+def _transform(op: Op, extra: str) -> Op:
+    return replace(_relaid(op, targs=extra), in_place=True)
+
+
+def _reduction(op: Op, extra: str) -> Op:
+    flags = [name if name in op.parameters else "_" for name in _REDUCTION_FLAGS]
+    return _relaid(op, iargs="*axis", targs=extra, bargs=" ".join(flags))
+
+
+def _random(op: Op, extra: str) -> Op:
+    """A random op fills z: its `like` parameter, if it has one, receives that array."""
+    inputs = [name for name in op.convention.layouts["inputs"].split() if name != "like"]
+    if "like" not in op.parameters:
+        return _transform(op, extra)
+    return _relaid(op, inputs=" ".join(inputs or ["|", "like"]), targs=extra, outputs="| like")
+
+
+def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
+    """A form of a two-operand op, whose y is first aligned with x."""
+    first, second, *rest = op.signature.parameters.values()
+
+    def body(named: Mapping[str, Any]) -> Any:
+        x, y = named["x"], named["y"]
+        if not isinstance(y, int | float):
+            cause = f"expected x's dtype {x.dtype} or bool, got {y.dtype}"
+            matches = align is _per_subarray or y.dtype in (x.dtype, bool)
+            require(matches, "y", cause, OpStatus.BAD_ARGUMENTS)
+            y = align(x, y, named["dimensions"]).astype(x.dtype)
+        return op.body({**named, first.name: x, second.name: y})
+
+    def leading_scalar(call: Arguments) -> Mapping[str, Any]:
+        """With no second input, the scalar is the first extra argument."""
+        if align is not _per_subarray or len(call.inputs) > 1:
+            return extras.decode(call)
+        return extras.decode(call._replace(targs=call.targs[1:])) | (
+            {"y": call.targs[0]} if call.targs else {}
+        )
+
+    plain = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    operands = [
+        inspect.Parameter("x", plain, annotation=Array),
+        inspect.Parameter("y", plain, annotation=Array, default=second.default),
+    ]
+    axes = inspect.Parameter("dimensions", first.KEYWORD_ONLY, annotation=Ints, default=())
+    extras = Convention.parse(op.parameters, {"inputs": "", "targs": extra}, None)
+    constant = op.constant_scalars.get(second.name)
+    return assemble(
+        op.name,
+        body,
+        inspect.Signature([*operands, *rest, axes]),
+        inputs="x | y",
+        iargs="*dimensions",
+        decode=leading_scalar,
+        doc=op.doc,
+        dtypes={"x": op.allowed_dtypes(first.name), "y": ANY},
+        widen=op.widen,
+        in_place=True,
+        elementwise=True,
+        accepts_nonfinite=op.accepts_nonfinite,
+        constant_scalars={"y": constant} if constant else {},
+    )
+
+
+def _per_subarray(x: Array, y: Array, dimensions: Ints) -> Array:
+    """One scalar for all of x, or one for each sub-array that spans `dimensions`."""
+    if y.size == 1:
+        return y.reshape(())
+    spanned = normalize_axes(dimensions, x.ndim, "dimensions")
+    shape = [1 if axis in spanned else size for axis, size in enumerate(x.shape)]
+    return _reshaped(y, shape, f"one scalar for each sub-array of {x.shape} along {dimensions}")
+
+
+def _by_length(x: Array, y: Array, dimensions: Ints) -> Array:
+    return y if y.ndim == 0 else _reshaped(y, list(x.shape), f"as many elements as {x.shape}")
+
+
+def _along_dimensions(x: Array, y: Array, dimensions: Ints) -> Array:
+    spanned = normalize_axes(dimensions, x.ndim, "dimensions")
+    shape = [size if axis in spanned else 1 for axis, size in enumerate(x.shape)]
+    matches = [size for size in shape if size != 1] == list(jnp.squeeze(y).shape)
+    cause = f"expected to span dimensions {dimensions} of {x.shape}, got shape {y.shape}"
+    require(matches, "y", cause, OpStatus.BAD_SHAPE)
+    return y.reshape(shape)
+
+
+def _reshaped(y: Array, shape: list[int], expected: str) -> Array:
+    cause = f"expected {expected}, got shape {y.shape}"
+    require(y.size == math.prod(shape), "y", cause, OpStatus.BAD_LENGTH)
+    return y.reshape(shape)
+
+
+_REDUCTION_FLAGS = ("keepdims", "bias_corrected", "all_distances")
+
+# By the first word of the family's name.
+_FORMS: dict[str, Callable[[Op, str], Op]] = {
+    "transform": _transform,
+    "scalar": partial(_paired, _per_subarray),
+    "pairwise": partial(_paired, _by_length),
+    "broadcast": partial(_paired, _along_dimensions),
+    "reduce": _reduction,
+    "reduce3": _reduction,
+    "index": _reduction,
+    "summary": _reduction,
+    "random": _random,
+}

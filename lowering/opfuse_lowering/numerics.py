@@ -1,0 +1,125 @@
+"""Arithmetic that keeps its IEEE meaning under XLA's simplifier and CPU kernels.
+
+The cures are in the traced code, not in compiler options, so they hold under a caller's `jit`.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from opfuse_lowering.dtypes import FLOATS, accumulator
+
+
+def opaque(x: Array) -> Array:
+    """`x`, at no cost, but hidden from rewrites such as log(exp(x)) -> x that lose an overflow."""
+    if x.dtype not in FLOATS:
+        return x
+    info = jnp.finfo(x.dtype)
+    return lax.reduce_precision(x, info.nexp, info.nmant)
+
+
+def true_divide(x: Array, y: Any) -> Array:
+    """Floating x / y. Left alone, XLA multiplies by the rounded reciprocal of a broadcast y."""
+    x = opaque(x)
+    return x / jnp.where(x != x, x, opaque(jnp.asarray(y, x.dtype)))
+
+
+def exp(x: Array) -> Array:
+    """Left alone, XLA merges exp(a) * exp(b) and the like, and an overflow vanishes."""
+    return opaque(jnp.exp(x))
+
+
+def log(x: Array) -> Array:
+    return jnp.log(opaque(x))
+
+
+def sqrt(x: Array) -> Array:
+    return jnp.sqrt(opaque(x))
+
+
+def is_cheap_exponent(exponent: float) -> bool:
+    """Whether to compile this exponent in: a general power costs ten times a few multiplies."""
+    return abs(exponent) == 0.5 or (abs(exponent) <= 8 and exponent % 1 == 0)
+
+
+def float_power(x: Array, y: Array | float) -> Array:
+    """Floating x ** y, where y may be a Python number that `is_cheap_exponent`."""
+    if not isinstance(y, int | float):
+        return opaque(jnp.power(opaque(x), y))
+    wide = x.astype(accumulator(x.dtype))
+    magnitude = sqrt(wide) if abs(y) == 0.5 else lax.integer_pow(opaque(wide), int(abs(y)))
+    return (magnitude if y >= 0 else 1 / opaque(magnitude)).astype(x.dtype)
+
+
+def maximum(x: Array, y: Any) -> Array:
+    """The larger operand, or NaN if either is. `jnp.maximum` drops NaN inside a fused reduction."""
+    return jnp.where((x > y) | (x != x), x, y)
+
+
+def minimum(x: Array, y: Any) -> Array:
+    """The smaller operand, or NaN if either is."""
+    return jnp.where((x < y) | (x != x), x, y)
+
+
+def reduce_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """The sum in x's dtype, accumulated in at least single precision."""
+    return jnp.sum(x, tuple(axes), accumulator(x.dtype), keepdims=keepdims).astype(x.dtype)
+
+
+def reduce_mean(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """The mean of a floating x; NaN over no elements."""
+    total = reduce_sum(x.astype(accumulator(x.dtype)), axes, keepdims)
+    return true_divide(total, math.prod(x.shape[axis] for axis in axes)).astype(x.dtype)
+
+
+def reduce_max(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """The maximum over non-negative `axes`, keeping NaN. The first tie takes the gradient."""
+    result = _extremum(x, tuple(sorted(axes)), True)
+    return jnp.expand_dims(result, axes) if keepdims else result
+
+
+def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """The minimum over non-negative `axes`, keeping NaN. The first tie takes the gradient."""
+    result = _extremum(x, tuple(sorted(axes)), False)
+    return jnp.expand_dims(result, axes) if keepdims else result
+
+
+def _extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
+    if x.dtype in FLOATS:
+        return _float_extremum(x, axes, largest)
+    low, high = (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    start = np.array(low if largest else high, x.dtype)
+    return lax.reduce(x, start, lax.max if largest else lax.min, axes)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def _float_extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
+    """XLA's CPU kernel drops NaN on large arrays. Each form here is the quickest for its axes."""
+    start = np.array(-np.inf if largest else np.inf, x.dtype)
+    if x.ndim - 1 not in axes:
+        return lax.reduce(x, start, maximum if largest else minimum, axes)
+    pick = lax.max if largest else lax.min
+    result, has_nan = lax.reduce(
+        (x, x != x), (start, False), lambda a, b: (pick(a[0], b[0]), a[1] | b[1]), axes
+    )
+    return jnp.where(has_nan, np.nan, result)
+
+
+@_float_extremum.defjvp
+def _float_extremum_jvp(
+    axes: tuple[int, ...], largest: bool, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    (x,), (tangent,) = primals, tangents
+    result = _float_extremum(x, axes, largest)
+    reduced_shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
+    count = math.prod(reduced_shape)
+    position = jnp.arange(count).reshape(reduced_shape)
+    ties = (x == jnp.expand_dims(result, axes)) | (x != x)
+    first = jnp.min(jnp.where(ties, position, count), axes, keepdims=True, initial=count)
+    return result, reduce_sum(jnp.where(position == first, tangent, 0), axes)

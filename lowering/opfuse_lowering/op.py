@@ -1,0 +1,51 @@
+"""An op: one pure function, with what the rest of the system needs to know about it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from opfuse_lowering.convention import Arguments, Convention
+from opfuse_lowering.dtypes import ANY, DTypes
+from opfuse_lowering.parameters import Parameter
+from opfuse_lowering.status import OpError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Op:
+    """See `declare` for the meaning of each trait."""
+
+    name: str
+    body: Callable[[Mapping[str, Any]], Any]  # takes every parameter, by name
+    signature: inspect.Signature
+    parameters: Mapping[str, Parameter]
+    convention: Convention
+    doc: str = ""
+    synonyms: tuple[str, ...] = ()
+    declarable: bool = True
+    dtypes: DTypes | Mapping[str, DTypes] = ANY
+    widen: bool = False
+    in_place: int = 0
+    writes_input: bool = False
+    elementwise: bool = False
+    updates: bool = False
+    shape_only: bool = False
+    accepts_nonfinite: bool = False
+    constant_scalars: Mapping[str, Callable[[float], bool]] = field(default_factory=dict)
+    forward: "Op | None" = None  # the op that this one is the gradient of
+    varied: tuple[str, ...] = ()  # the parameters that it is the gradient by
+    base: "Op | None" = None  # the op that this one is a legacy form of
+
+    def allowed_dtypes(self, parameter: str) -> DTypes:
+        return self.dtypes.get(parameter, ANY) if isinstance(self.dtypes, Mapping) else self.dtypes
+
+    def decode(self, arguments: Arguments) -> dict[str, Any]:
+        """The named values of a call made in ND4J's convention."""
+        try:
+            return self.convention.decode(arguments)
+        except OpError as error:
+            error.op = self.name
+            raise
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
