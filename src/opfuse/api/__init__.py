@@ -1,0 +1,1 @@
+"""The public graph, which joins graphs, formats and diagnostics."""

@@ -1,0 +1,1 @@
+"""The `opfuse` command."""

@@ -1,0 +1,67 @@
+"""Buffers: copies of the user's arrays, and a bounded pool of dead device buffers."""
+
+from collections import deque
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from opfuse.compiler.types import ArrayType
+
+MAX_POOL_BYTES = 1 << 30
+MAX_POOL_BUFFERS = 8
+
+_ALIGNMENT = 64  # XLA reads host memory in place if it is aligned so, and else copies it
+_MIN_ALIGNED_BYTES = 1 << 13
+
+# Finalizers add to it at any moment, so it relies on a deque's atomic steps and not on a lock.
+_pool: deque[tuple[ArrayType, jax.Array]] = deque(maxlen=MAX_POOL_BUFFERS)
+
+
+def private_copy(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A C-ordered copy that nothing writes to again, so that launches can read it in place."""
+    nbytes = array.size * dtype.itemsize
+    if nbytes < _MIN_ALIGNED_BYTES:
+        return np.array(array, dtype, order="C")
+    memory = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    copy = memory[start : start + nbytes].view(dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def on_device(buffer: Any) -> jax.Array:
+    """`buffer` as a concrete JAX array of the same dtype, whatever the caller's trace or flags."""
+    if isinstance(buffer, jax.Array):
+        return buffer
+    with jax.core.eval_context(), jax.enable_x64(True):
+        return jax.device_put(buffer)
+
+
+def recycle(type: ArrayType, buffer: Any) -> None:
+    """Keep a buffer that nothing can read any more."""
+    if isinstance(buffer, np.ndarray) or buffer.committed:
+        return
+    _pool.append((type, buffer))
+    while sum(kept.nbytes for kept, _ in tuple(_pool)) > MAX_POOL_BYTES and _pop():
+        pass
+
+
+def spare(type: ArrayType) -> jax.Array:
+    """A buffer to donate, with arbitrary contents: a dead one if the pool has it."""
+    for _ in range(len(_pool)):
+        entry = _pop()
+        if entry and entry[0] == type:
+            return entry[1]
+        if entry:
+            _pool.append(entry)
+    with jax.core.eval_context(), jax.enable_x64(True):
+        return jnp.empty(type.shape, type.dtype)
+
+
+def _pop() -> tuple[ArrayType, jax.Array] | None:
+    try:
+        return _pool.popleft()
+    except IndexError:
+        return None

@@ -1,0 +1,120 @@
+"""The one place that calls `jax.jit`, and the bounded cache of what it compiles."""
+
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import ref
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import find_top_trace
+
+from opfuse.compiler.lowering import inline
+from opfuse.compiler.program import Fingerprint, Program
+from opfuse_lowering.binding import weaken
+from opfuse_lowering.checks import collect_checks
+
+MAX_EXECUTABLES = 1024
+
+with jax.core.eval_context():
+    _NO_TRACE = find_top_trace(())
+
+
+def under_trace() -> bool:
+    """Whether a caller's `jit`, `grad` or `vmap` is tracing this thread."""
+    return find_top_trace(()) is not _NO_TRACE
+
+
+@dataclass
+class Counters:
+    launches: int = 0
+    compiles: int = 0
+
+
+counters = Counters()
+
+_launched: deque[ref[jax.Array]] = deque(maxlen=256)
+
+
+def wait_for_launches() -> None:
+    """Wait for the latest outputs that anything still holds. A device runs launches in order."""
+    for reference in tuple(_launched):
+        output = reference()
+        if output is not None and not output.is_deleted():
+            output.block_until_ready()
+    _launched.clear()
+
+
+class Executable:
+    """A Program as one jitted function. It compiles at its first call."""
+
+    def __init__(self, program: Program) -> None:
+        program.verify()
+        self._can_fail = any(call.op.checks for call in program.calls)
+        types = [program.types[value] for value in program.scalars]
+        # Each argument costs a transfer, so the scalars travel as one array for each kind.
+        self._packs = [
+            (positions, np.dtype(dtype))
+            for dtype, kinds in (("float64", "f"), ("int64", "ib"))
+            if (positions := [i for i, type in enumerate(types) if type.dtype.kind in kinds])
+        ]
+        packs, count, can_fail = self._packs, len(program.arrays), self._can_fail
+
+        def opfuse_program(*arguments: jax.Array) -> list[jax.Array]:
+            counters.compiles += 1
+            scalars: list[Any] = [None] * len(types)
+            for (positions, _), pack in zip(packs, arguments[count:], strict=True):
+                for index, position in enumerate(positions):
+                    scalars[position] = weaken(pack[index].astype(types[position].dtype))
+            with collect_checks(()) as findings:
+                outputs = inline(program, arguments[:count], scalars)
+            return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
+
+        # A donated array may be there only to lend its buffer.
+        self.function = jax.jit(
+            opfuse_program, donate_argnums=range(program.donated), keep_unused=program.donated > 0
+        )
+
+    def pack(self, scalars: Sequence[float]) -> list[np.ndarray]:
+        """The arguments that follow the arrays."""
+        if len(self._packs) == 1:
+            return [np.array(scalars, self._packs[0][1])]
+        return [np.array([scalars[i] for i in places], dtype) for places, dtype in self._packs]
+
+    def __call__(
+        self, arrays: Sequence[Any], scalars: Sequence[float]
+    ) -> tuple[list[jax.Array], list[bool]]:
+        """The outputs, and whether each check passed. Only checks make it wait for the device."""
+        if find_top_trace(()) is not _NO_TRACE:
+            with jax.core.eval_context():
+                return self(arrays, scalars)
+        with jax.enable_x64(True):
+            outputs = (
+                self.function(*arrays, *self.pack(scalars)) if scalars else self.function(*arrays)
+            )
+        counters.launches += 1
+        _launched.extend(map(ref, outputs))
+        return outputs, np.asarray(outputs.pop()).tolist() if self._can_fail else []
+
+
+_cache: OrderedDict[Fingerprint, Executable] = OrderedDict()
+_cache_lock = threading.Lock()
+
+
+def executable(program: Program) -> Executable:
+    """The cached executable of `program`. The least recently used one makes room for a new one."""
+    key = program.fingerprint
+    with _cache_lock:
+        if key in _cache:
+            _cache.move_to_end(key)
+            return _cache[key]
+        if len(_cache) >= MAX_EXECUTABLES:
+            _cache.popitem(last=False)
+        return _cache.setdefault(key, Executable(program))
+
+
+def is_compiled(program: Program) -> bool:
+    return program.fingerprint in _cache

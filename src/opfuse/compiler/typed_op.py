@@ -1,0 +1,71 @@
+"""Shape inference: what a binding gives for operands of known types."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import jax
+
+from opfuse.compiler.types import ArrayType
+from opfuse_lowering.binding import Binding
+from opfuse_lowering.checks import Check, SizeNeeded, collect_checks, forward_checks
+
+
+@dataclass(frozen=True, eq=False)
+class TypedOp:
+    """A binding that has accepted these operand types. Like bindings, it hashes by identity."""
+
+    binding: Binding
+    operands: tuple[ArrayType, ...]
+    results: tuple[ArrayType, ...]
+    checks: tuple[Check, ...]
+    returns_tuple: bool
+    # If so, the one result is not the op's but a size: read it, and ask `binding.measuring(size)`.
+    needs_size: bool
+    has_effects: bool
+
+    @property
+    def name(self) -> str:
+        return self.binding.op.name
+
+
+def trace_op(binding: Binding, *operands: jax.Array, location: str | None = None) -> Any:
+    """The op's results, or the `SizeNeeded` that stopped it. Checks go to the enclosing scope."""
+    with collect_checks(binding.sizes) as findings:
+        try:
+            results = binding.lower(*operands)
+        except SizeNeeded as stop:
+            results = stop
+    checks = [
+        check._replace(op=check.op or binding.op.name, location=check.location or location)
+        for check in findings.checks
+    ]
+    forward_checks(checks, findings.passed)
+    return results
+
+
+@lru_cache(maxsize=16384)
+def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
+    """Trace the op without running it. Raises `OpError` if it refuses these types."""
+    stops: list[SizeNeeded] = []
+
+    def trace(*values: jax.Array) -> Any:
+        results = trace_op(binding, *values)
+        if isinstance(results, SizeNeeded):
+            stops.append(results)
+            return results.size
+        return results
+
+    with jax.core.eval_context(), jax.enable_x64(True), collect_checks(()) as findings:
+        jaxpr, results = jax.make_jaxpr(trace, return_shape=True)(
+            *(operand.abstract() for operand in operands)
+        )
+    return TypedOp(
+        binding,
+        operands,
+        results=tuple(ArrayType(x.shape, x.dtype) for x in jax.tree.leaves(results)),
+        checks=tuple(findings.checks),
+        returns_tuple=isinstance(results, tuple),
+        needs_size=bool(stops),
+        has_effects=bool(jaxpr.effects),
+    )

@@ -1,0 +1,1 @@
+"""Tools that show what ran, and whether it was right."""

@@ -1,0 +1,1 @@
+"""Reading and writing ND4J's files."""

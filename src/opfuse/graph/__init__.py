@@ -1,0 +1,1 @@
+"""SameDiff graphs: variables, nodes, control flow and training."""

@@ -1,0 +1,78 @@
+"""Immutable values, and the mutable cells that hold them."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from opfuse.compiler import buffers
+from opfuse.compiler.donation import MIN_SPARE_BYTES
+from opfuse.compiler.types import ArrayType
+from opfuse_lowering.dtypes import ANY
+from opfuse_lowering.status import OpError, OpStatus
+
+if TYPE_CHECKING:
+    from opfuse.runtime.batch import Batch
+
+
+class Value:
+    """An array's contents at one moment: a buffer, the promise of one, or an error.
+
+    Only cells hold values strongly. So a value that is gone at the flush was a temporary, or was
+    overwritten, and its buffer is free for reuse.
+    """
+
+    __slots__ = ("__weakref__", "batch", "buffer", "error", "owned", "slot", "type")
+
+    type: ArrayType
+    buffer: Any  # a JAX array, a private NumPy array, or None
+    owned: bool  # no one else has the buffer, so it may be donated; set with the buffer
+    error: BaseException  # set only if the value could not be computed
+    batch: "Batch | None"  # the batch that last computed or read it, where it sits at `slot`
+    slot: int
+
+
+class Recyclable(Value):
+    """A value large enough for its buffer to be worth keeping when it dies."""
+
+    __slots__ = ()
+
+    def __del__(self) -> None:
+        # An open batch still reads the buffer, and will recycle it itself.
+        if self.owned and not (self.batch and self.batch.is_open):
+            buffers.recycle(self.type, self.buffer)
+
+
+class Cell:
+    """A place that holds a value. A write puts another value there."""
+
+    __slots__ = ("__weakref__", "_value")
+
+    _value: Value
+
+    def _is_spoiled(self) -> bool:
+        return hasattr(self._value, "error")
+
+
+def holding(buffer: Any, owned: bool) -> Value:
+    """A value that has its buffer already."""
+    value = Value()
+    value.type = ArrayType(buffer.shape, buffer.dtype)
+    value.buffer, value.owned, value.batch = buffer, owned, None
+    if owned and buffer.nbytes >= MIN_SPARE_BYTES:
+        value.__class__ = Recyclable
+    return value
+
+
+def capture(data: Any, dtype: np.dtype | None = None, owned: bool = False) -> Value:
+    """The contents that a JAX array, a NumPy array or a nested list has now."""
+    if isinstance(data, jax.Array) and dtype in (None, data.dtype) and data.dtype in ANY:
+        return holding(data, False)
+    try:
+        array = np.asarray(data, None if isinstance(data, np.ndarray) else dtype)
+    except ValueError as error:
+        raise OpError(f"not an array: {error}", status=OpStatus.BAD_INPUT) from None
+    dtype = array.dtype.newbyteorder("=") if dtype is None else dtype
+    if dtype not in ANY:
+        raise OpError(f"dtype {dtype} is not supported", status=OpStatus.BAD_ARGUMENTS)
+    return holding(buffers.private_copy(array, dtype), owned)
