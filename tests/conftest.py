@@ -1,0 +1,29 @@
+import pytest
+
+import opfuse as of
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ops", help="run only the generic tests of these ops, separated by commas")
+
+
+def pytest_collection_modifyitems(config, items):
+    if chosen := config.getoption("--ops"):
+        items[:] = [item for item in items if _op_of(item) in chosen.split(",")]
+
+
+def _op_of(item):
+    """The op that a parametrised test is about; its id starts with the name."""
+    parameters = getattr(item, "callspec", None)
+    if parameters and "place" in parameters.params:
+        from tests.support.legacy_calls import record_of
+
+        return record_of(parameters.params["place"]).name
+    return parameters and parameters.id.partition(":")[0]
+
+
+@pytest.fixture(autouse=True)
+def nothing_left_queued():
+    """A failure that a test left in the queue is its own, not the next test's."""
+    yield
+    of.sync()

@@ -1,0 +1,3 @@
+"""The conformance cases that are expected to fail, as "op:id", each with the reason."""
+
+GAPS = {}

@@ -1,0 +1,15 @@
+"""Every legacy form, in each shape of its family's convention, against its op's reference."""
+
+import pytest
+
+from opfuse_lowering import registry
+from tests.support.legacy_calls import legacy_calls, record_of
+from tests.support.tolerances import assert_close
+
+PLACES = [place for place in registry.legacy_forms() if place.family != "random"]
+
+
+@pytest.mark.parametrize("place", PLACES, ids=lambda place: f"{place.family}.{place.name}")
+def test_legacy_form(place):
+    for call in legacy_calls(place):
+        assert_close(call.execute(), call.expected(), record_of(place).tolerance)
