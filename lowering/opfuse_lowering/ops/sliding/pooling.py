@@ -1,0 +1,190 @@
+"""The pooling ops. Strides default to the kernel, so that windows do not overlap."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from opfuse_lowering import (
+    FLOATS,
+    NUMERIC,
+    Array,
+    DType,
+    Ints,
+    declare,
+    declare_backprop,
+    numerics,
+    require,
+)
+from opfuse_lowering.ops.sliding.reducers import window_argmax, window_max, window_sum
+from opfuse_lowering.ops.sliding.window import (
+    Format2D,
+    Format3D,
+    PaddingMode,
+    Placement,
+    Window,
+    window_iargs,
+)
+
+Divisor = Literal["exclude_padding", "include_padding", "none"]
+
+_INT64 = np.dtype("int64")
+
+
+def _window(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    mode: str,
+    data_format: str,
+) -> Window:
+    return Placement(strides or kernel, padding, dilation, mode, data_format).over(x.shape, kernel)
+
+
+def _iargs(rank: int, extra: str = "_") -> str:
+    return f"{window_iargs(rank)} {extra} | data_format"
+
+
+_MAX_IARGS = f"{window_iargs(2)} | _ data_format"
+
+
+@declare("maxpool2d", iargs=_MAX_IARGS, synonyms="MaxPool MaxPool2D maxpool")
+def maxpool2d(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0),
+    dilation: Ints = (1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format2D = "NCHW",
+) -> Array:
+    """The maximum of each window of an image. The first of equal maxima takes the gradient."""
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    return window_max(x, window)
+
+
+@declare("maxpool3dnew", iargs=_iargs(3))
+def maxpool3d(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0, 0),
+    dilation: Ints = (1, 1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format3D = "NCDHW",
+) -> Array:
+    """The maximum of each window of a volume. The first of equal maxima takes the gradient."""
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    return window_max(x, window)
+
+
+@declare("max_pool_with_argmax", iargs=_MAX_IARGS, dargs="dtype", dtypes=NUMERIC)
+def max_pool_with_argmax(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0),
+    dilation: Ints = (1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format2D = "NCHW",
+    dtype: DType = _INT64,
+) -> tuple[Array, Array]:
+    """`maxpool2d`, and the flat position of each maximum in its image; -1 for mere padding."""
+    require(dtype in (np.int32, np.int64), "dtype", f"expected int32 or int64, got {dtype}")
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    pixel, channel = window_argmax(x, window).astype(dtype), data_format.index("C")
+    channels = lax.broadcasted_iota(dtype, pixel.shape, channel)
+    pixels = x.shape[window.axes[0]] * x.shape[window.axes[1]]
+    flat = channels * pixels + pixel if channel == 1 else pixel * x.shape[channel] + channels
+    return window_max(x, window), jnp.where(pixel < pixels, flat, -1)
+
+
+def _average(x: Array, window: Window, divisor: str) -> Array:
+    total = window_sum(x, window)
+    if divisor == "none":
+        return total
+    counts = window.inside()
+    whole = divisor == "include_padding" or np.all(counts == window.taps)
+    return numerics.true_divide(total, window.taps if whole else counts)
+
+
+@declare(
+    "avgpool2d",
+    iargs=_iargs(2, "divisor"),
+    synonyms="AvgPool AvgPool2D avgpool",
+    dtypes=FLOATS,
+    widen=True,
+)
+def avgpool2d(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0),
+    dilation: Ints = (1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format2D = "NCHW",
+    divisor: Divisor = "exclude_padding",
+) -> Array:
+    """The mean of each window of an image."""
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    return _average(x, window, divisor)
+
+
+@declare("avgpool3dnew", iargs=_iargs(3, "divisor"), dtypes=FLOATS, widen=True)
+def avgpool3d(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0, 0),
+    dilation: Ints = (1, 1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format3D = "NCDHW",
+    divisor: Divisor = "exclude_padding",
+) -> Array:
+    """The mean of each window of a volume."""
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    return _average(x, window, divisor)
+
+
+@declare(
+    "pnormpool2d",
+    iargs=_iargs(2, "p"),
+    synonyms="PnormPool PnormPool2D pnormpool",
+    dtypes=FLOATS,
+    widen=True,
+)
+def pnormpool2d(
+    x: Array,
+    kernel: Ints,
+    strides: Ints | None = None,
+    padding: Ints = (0, 0),
+    dilation: Ints = (1, 1),
+    padding_mode: PaddingMode = "valid",
+    data_format: Format2D = "NCHW",
+    p: int = 2,
+) -> Array:
+    """The p-norm of each window of an image. A window of zeros has no gradient."""
+    require(p >= 1, "p", f"expected at least 1, got {p}")
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    magnitude = x * jnp.sign(x)  # unlike abs, it has slope 0 at 0
+    # Powers are taken relative to the window's largest value, so that they stay in range.
+    largest = window_max(lax.stop_gradient(magnitude), window)
+    scale = jnp.where((largest > 0) & jnp.isfinite(largest), largest, 1)
+    padded = window.pad(magnitude)
+
+    def step(total: Array, tap: Callable[[Array], Array], index: Any) -> Array:
+        return total + lax.integer_pow(tap(padded) / scale, p)
+
+    total = window.fold(step, jnp.zeros_like(scale))
+    return jnp.where(total == 0, 0, scale * jnp.where(total == 0, 1, total) ** (1 / p))
+
+
+declare_backprop("maxpool2d_bp", "maxpool2d", iargs=_iargs(2), synonyms="MaxPool2D_bp MaxPool_bp")
+declare_backprop("maxpool3dnew_bp", "maxpool3dnew")
+declare_backprop("avgpool2d_bp", "avgpool2d")
+declare_backprop("avgpool3dnew_bp", "avgpool3dnew")
+declare_backprop("pnormpool2d_bp", "pnormpool2d", targs="_ |")
