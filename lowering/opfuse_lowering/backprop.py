@@ -51,12 +51,13 @@ def declare_backprop(
         wrt: The arrays to differentiate by, in the order of the outputs; all, by default. An
             optional array that is absent has no output.
         gradients: Names for the gradients of the forward outputs, which as inputs follow the
-            arrays. An empty string differentiates the sum of the output, as loss gradients do.
+            arrays; those after a `|` may be left out. An empty string differentiates the sum of
+            the output, as loss gradients do.
         options: As for `declare`, where they differ from the forward op's.
     """
     op = registry.find(forward)
     arrays = [p.name for p in op.parameters.values() if p.role is Role.ARRAY]
-    varied, seeds = wrt.split() if wrt else arrays, gradients.split()
+    varied, seeds = wrt.split() if wrt else arrays, gradients.replace("|", " ").split()
 
     def body(named: Mapping[str, Any]) -> Any:
         given = [named[seed] for seed in seeds] or [jnp.ones((), float)]
@@ -83,16 +84,23 @@ def declare_backprop(
         "doc": f"The gradient of `{op.name}` with respect to {', '.join(varied)}.",
     }
     origin = {"forward": op, "varied": tuple(varied)}
-    derived = assemble(name, body, _with_gradients(op, seeds), **inherited | origin | options)
+    derived = assemble(name, body, _with_gradients(op, gradients), **inherited | origin | options)
     registry.register(derived, {})
 
 
-def _with_gradients(op: Op, names: Sequence[str]) -> inspect.Signature:
+def _with_gradients(op: Op, gradients: str) -> inspect.Signature:
     """`op`'s signature, with the gradients after the arrays that it requires."""
     parameters = list(op.signature.parameters.values())
     needed = [p.required and p.role is Role.ARRAY for p in op.parameters.values()]
     after = max(i for i, is_needed in enumerate(needed) if is_needed) + 1
     last = parameters[after - 1]
     kind = last.KEYWORD_ONLY if last.kind is last.VAR_POSITIONAL else last.kind
-    parameters[after:after] = [inspect.Parameter(name, kind, annotation=Array) for name in names]
+    required, _, optional = gradients.partition("|")
+    parameters[after:after] = [
+        *(inspect.Parameter(name, kind, annotation=Array) for name in required.split()),
+        *(
+            inspect.Parameter(name, kind, annotation=Array, default=None)
+            for name in optional.split()
+        ),
+    ]
     return inspect.Signature(parameters)
