@@ -1,0 +1,1 @@
+"""Recurrent cells and layers. A layer multiplies all its inputs at once, before its loop."""
