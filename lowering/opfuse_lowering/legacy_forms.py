@@ -19,7 +19,7 @@ from opfuse_lowering.convention import Arguments, Convention
 from opfuse_lowering.declaration import LegacyForms, assemble
 from opfuse_lowering.dtypes import ANY, FLOATS, INTS
 from opfuse_lowering.op import Op
-from opfuse_lowering.parameters import Array, Ints
+from opfuse_lowering.parameters import Array, Ints, Role, read_parameter
 from opfuse_lowering.registry import LegacyId
 from opfuse_lowering.status import OpStatus
 
@@ -56,8 +56,28 @@ def _transform(op: Op, extra: str) -> Op:
 
 
 def _reduction(op: Op, extra: str) -> Op:
-    flags = [name if name in op.parameters else "_" for name in _REDUCTION_FLAGS]
-    return _relaid(op, iargs="*axis", targs=extra, bargs=" ".join(flags))
+    """In a graph, one more input may hold the axes. If that is empty, nothing is reduced."""
+    arrays = [p.name for p in op.parameters.values() if p.role is Role.ARRAY]
+
+    def body(named: Mapping[str, Any]) -> Any:
+        result = op.body(named)
+        return named[arrays[0]].astype(result.dtype) if named["reduce_nothing"] else result
+
+    def empty_axes(call: Arguments) -> Mapping[str, Any]:
+        given = call.inputs[len(arrays) : len(arrays) + 1]
+        return {"reduce_nothing": any(0 in getattr(axes, "shape", ()) for axes in given)}
+
+    flag = inspect.Parameter("reduce_nothing", inspect.Parameter.KEYWORD_ONLY, default=False)
+    signature = inspect.Signature([*op.signature.parameters.values(), flag])
+    parameters = {**op.parameters, flag.name: read_parameter(flag)}
+    layouts = {
+        "inputs": " ".join([*arrays, "axis"]),
+        "iargs": "*axis",
+        "targs": extra,
+        "bargs": " ".join(name if name in op.parameters else "_" for name in _REDUCTION_FLAGS),
+    }
+    convention = Convention.parse(parameters, layouts, empty_axes)
+    return replace(op, body=body, signature=signature, parameters=parameters, convention=convention)
 
 
 def _random(op: Op, extra: str) -> Op:

@@ -1,0 +1,89 @@
+"""Bias, fully connected and embedding layers."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from opfuse_lowering import (
+    FLOATS,
+    INTS,
+    Arguments,
+    Array,
+    check,
+    declare,
+    declare_backprop,
+    require,
+    require_rank,
+    require_shape,
+)
+from opfuse_lowering.dtypes import available
+from opfuse_lowering.ops.blas import wide_product
+
+
+def per_channel(values: Array, argument: str, x: Array, channels_first: bool) -> Array:
+    """A vector with one value for each channel of x, shaped to broadcast against x."""
+    require(x.ndim > channels_first, "x", f"shape {x.shape} has no axis of channels")
+    axis = 1 if channels_first else x.ndim - 1
+    require_shape(values, argument, (x.shape[axis],))
+    return jnp.expand_dims(values, range(1, x.ndim - axis))
+
+
+@declare(
+    "biasadd", synonyms="bias_add", bargs="channels_first", dtypes={"bias": FLOATS}, in_place=True
+)
+def biasadd(x: Array, bias: Array, channels_first: bool = False) -> Array:
+    """x plus a bias along its last axis, or its second. The result has the bias's dtype."""
+    return x.astype(bias.dtype) + per_channel(bias, "bias", x, channels_first)
+
+
+declare_backprop("biasadd_bp", "biasadd", synonyms="BiasAddGrad", widen=True)
+
+
+@declare("xw_plus_b", iargs="transpose_weights", dtypes={"x": FLOATS})
+def xw_plus_b(x: Array, weights: Array, bias: Array, transpose_weights: bool = False) -> Array:
+    """x @ weights + bias, for two matrices and a vector."""
+    require_rank(x, "x", 2)
+    require_rank(weights, "weights", 2)
+    matrix = weights.T if transpose_weights else weights
+    cause = f"shapes {x.shape} and {matrix.shape} cannot be multiplied"
+    require(x.shape[1] == matrix.shape[0], "weights", cause)
+    product = wide_product(x, matrix.astype(x.dtype))
+    return biasadd(product, bias.astype(product.dtype)).astype(x.dtype)
+
+
+declare_backprop("xw_plus_b_bp", "xw_plus_b")
+
+
+@declare("relu_layer", targs="cutoff", dtypes={"x": FLOATS})
+def relu_layer(x: Array, weights: Array, bias: Array, cutoff: float = 0.0) -> Array:
+    """max(x @ weights + bias, cutoff)."""
+    activation = xw_plus_b(x, weights, bias)
+    return jnp.where(activation <= cutoff, cutoff, activation)
+
+
+def checked_indices(indices: Array, argument: str, count: int) -> Array:
+    """`indices` in a wide signed dtype. The op fails unless all lie in [0, count)."""
+    indices = indices.astype(available(np.int64))
+    check((indices >= 0) & (indices < count), argument, f"expected values in [0, {count})")
+    return indices
+
+
+def _ids_come_last(call: Arguments) -> dict[str, Any]:
+    return {"ids": call.inputs[-1], "more_tables": tuple(call.inputs[1:-1])}
+
+
+# The one iarg is a partition mode, which ND4J demands and ignores.
+@declare(
+    "embedding_lookup", inputs="table ids", iargs="_ |", decode=_ids_come_last, dtypes={"ids": INTS}
+)
+def embedding_lookup(table: Array, ids: Array, *more_tables: Array) -> Array:
+    """The rows of `table` at `ids`. With `more_tables`, each id picks a whole table instead."""
+    if more_tables:
+        for other in more_tables:
+            require_shape(other, "more_tables", table.shape)
+        table, ids = jnp.stack([table, *more_tables], dtype=table.dtype), ids.ravel()
+    require(table.ndim, "table", "expected rank 1 at least, got a scalar")
+    require(ids.ndim, "ids", "expected rank 1 at least, got a scalar")
+    require(len(table) or not ids.size, "table", "it has no rows to look up")
+    return jnp.take(table, checked_indices(ids, "ids", len(table)), axis=0, mode="clip")

@@ -1,0 +1,70 @@
+"""The position of an extreme element within each sub-array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from opfuse_lowering import INTS, NUMERIC, Arguments, Array, DType, Ints, legacy, require
+from opfuse_lowering.axes import WHOLE_ARRAY
+from opfuse_lowering.ops.reductions import as_rows, reduction
+
+_INT64 = np.dtype("int64")
+
+
+def _scalar_for_whole_array(call: Arguments) -> dict[str, Any]:
+    """Given no axes, ND4J's declarable op ignores keep-dims."""
+    given = (
+        0 not in getattr(call.inputs[1], "shape", ())
+        if len(call.inputs) > 1
+        else list(call.iargs) not in ([], [WHOLE_ARRAY])
+    )
+    return {} if given else {"keepdims": False}
+
+
+def _declare_search(
+    name: str, kernel: str, number: int, find: Callable[[Array], Array], sought: str
+) -> None:
+    def search(x: Array, axis: Ints = (), keepdims: bool = False, dtype: DType = _INT64) -> Array:
+        rows = as_rows(x, axis)
+        length = rows.shape[-1]
+        require(length, "x", f"there are no elements along axes {axis} of shape {x.shape}")
+        fits = dtype in INTS and length - 1 <= np.iinfo(dtype).max
+        require(fits, "dtype", f"expected an integer dtype that holds {length - 1}, got {dtype}")
+        position = find(rows).astype(dtype)
+        return jnp.expand_dims(position, axis) if keepdims else position
+
+    reduction(
+        name,
+        targs="",
+        dargs="dtype",
+        decode=_scalar_for_whole_array,
+        dtypes=NUMERIC,
+        legacy=legacy(kernel, index_reduce=number),
+        doc=f"The flat position of the {sought} over `axis`, or over everything.\n"
+        "The first of equals wins, and NaN beats any number.",
+    )(search)
+
+
+def _unsigned_magnitude(x: Array) -> Array:
+    """|x|. That of the smallest signed integer fits only the unsigned dtype."""
+    return jnp.abs(x).astype(f"u{x.dtype}") if x.dtype.kind == "i" else jnp.abs(x)
+
+
+_declare_search("argmax", "IndexMax", 0, lambda rows: rows.argmax(-1), "maximum")
+_declare_search("argmin", "IndexMin", 1, lambda rows: rows.argmin(-1), "minimum")
+_declare_search(
+    "argamax",
+    "IndexAbsoluteMax",
+    2,
+    lambda rows: _unsigned_magnitude(rows).argmax(-1),
+    "largest |x|",
+)
+_declare_search(
+    "argamin",
+    "IndexAbsoluteMin",
+    3,
+    lambda rows: _unsigned_magnitude(rows).argmin(-1),
+    "smallest |x|",
+)
