@@ -1,6 +1,7 @@
 import pytest
 
 import opfuse as of
+from opfuse_lowering import registry
 
 
 def pytest_addoption(parser):
@@ -16,9 +17,7 @@ def _op_of(item):
     """The op that a parametrised test is about; its id starts with the name."""
     parameters = getattr(item, "callspec", None)
     if parameters and "place" in parameters.params:
-        from tests.support.legacy_calls import record_of
-
-        return record_of(parameters.params["place"]).name
+        return registry.legacy_forms()[parameters.params["place"]].base.name
     return parameters and parameters.id.partition(":")[0]
 
 
