@@ -1,0 +1,53 @@
+"""Softmax and its logarithm, along one axis."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from opfuse_lowering import (
+    FLOATS,
+    Array,
+    declare,
+    declare_backprop,
+    normalize_axis,
+    require_shape,
+)
+
+_ALONG_AN_AXIS: dict[str, Any] = {
+    "dtypes": FLOATS,
+    "widen": True,
+    "in_place": True,
+    "iargs": "axis",
+}
+
+
+def _axis_of(x: Array, axis: int) -> int | None:
+    """A scalar counts as a vector of one element."""
+    checked = normalize_axis(axis, max(x.ndim, 1))
+    return checked if x.ndim else None
+
+
+@declare("softmax", **_ALONG_AN_AXIS)
+def softmax(x: Array, axis: int = -1) -> Array:
+    """exp(x), scaled to sum to 1 along `axis`."""
+    return jax.nn.softmax(x, _axis_of(x, axis))
+
+
+@declare("log_softmax", **_ALONG_AN_AXIS)
+def log_softmax(x: Array, axis: int = -1) -> Array:
+    """log(softmax(x)), with no underflow."""
+    return jax.nn.log_softmax(x, _axis_of(x, axis))
+
+
+declare_backprop("softmax_bp", "softmax", in_place=True)
+
+
+@declare("log_softmax_bp", **_ALONG_AN_AXIS)
+def log_softmax_bp(x: Array, gradient: Array, axis: int = -1) -> Array:
+    """ND4J's gradient - sum(softmax(x) * gradient), which is not the gradient of `log_softmax`.
+
+    It is the transpose of that. `jax.grad` and graph training use the true gradient.
+    """
+    require_shape(gradient, "gradient", x.shape)
+    return gradient - jnp.sum(softmax(x, axis) * gradient, _axis_of(x, axis), keepdims=True)

@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import numpy as np
+
+from tests.support.differences import difference
+from tests.support.records import Sample, record, record_backprop
+
+difference(
+    "The gradient of `log_softmax`",
+    nd4j="Trains through `log_softmax_bp`, which applies the transpose of the right matrix.",
+    ours="`log_softmax_bp` gives ND4J's answer, but `jax.grad` and graphs use the true gradient.",
+)
+
+
+def along_an_axis(draw):
+    n = draw.n
+    return [
+        Sample([draw(n, 5)]),
+        Sample([draw(2, n, 4)], iargs=[1]),
+        Sample([draw(n, 1)], iargs=[0]),
+    ]
+
+
+def bad_axis(draw):
+    return [Sample([draw(2, 3)], iargs=[2], error="axis: 2 is out of range for rank 2")]
+
+
+def with_gradient(calls):
+    return lambda draw: [
+        replace(call, inputs=[*call.inputs, draw(*call.inputs[0].shape)]) for call in calls(draw)
+    ]
+
+
+def softmax(x, axis):
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+record("softmax", softmax, along_an_axis, bad=bad_axis)
+record("log_softmax", lambda x, axis: np.log(softmax(x, axis)), along_an_axis, bad=bad_axis)
+record_backprop("softmax_bp")
+record(
+    "log_softmax_bp",
+    lambda x, gradient, axis: gradient - np.sum(softmax(x, axis) * gradient, axis, keepdims=True),
+    with_gradient(along_an_axis),
+    bad=with_gradient(bad_axis),
+)
