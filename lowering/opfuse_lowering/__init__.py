@@ -7,7 +7,7 @@ from opfuse_lowering.convention import Arguments
 from opfuse_lowering.declaration import declare
 from opfuse_lowering.dtypes import ANY, BOOL, FLOATS, INTS, NUMERIC
 from opfuse_lowering.legacy_forms import legacy
-from opfuse_lowering.parameters import Array, DType, Dynamic, Ints, Key, Static
+from opfuse_lowering.parameters import Array, DType, Dynamic, Ints, Key, Number, Static
 from opfuse_lowering.status import OpError, OpStatus
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Dynamic",
     "Ints",
     "Key",
+    "Number",
     "OpError",
     "OpStatus",
     "Static",

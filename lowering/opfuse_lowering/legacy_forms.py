@@ -12,7 +12,9 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
+from opfuse_lowering import numerics
 from opfuse_lowering.axes import normalize_axes
 from opfuse_lowering.checks import require
 from opfuse_lowering.convention import Arguments, Convention
@@ -91,23 +93,28 @@ def _random(op: Op, extra: str) -> Op:
 def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
     """A form of a two-operand op, whose y is first aligned with x."""
     first, second, *rest = op.signature.parameters.values()
+    keeps_dtype = second.name == "value"  # a condition's value is never cast to x's dtype
 
     def body(named: Mapping[str, Any]) -> Any:
         x, y = named["x"], named["y"]
-        if not isinstance(y, int | float):
+        if not isinstance(y, int | float | None):
             cause = f"expected x's dtype {x.dtype} or bool, got {y.dtype}"
             matches = align is _per_subarray or y.dtype in (x.dtype, bool)
             require(matches, "y", cause, OpStatus.BAD_ARGUMENTS)
-            y = align(x, y, named["dimensions"]).astype(x.dtype)
+            y = align(x, y, named["dimensions"])
+            y = y if keeps_dtype else numerics.cast(y, x.dtype)
         return op.body({**named, first.name: x, second.name: y})
 
-    def leading_scalar(call: Arguments) -> Mapping[str, Any]:
-        """With no second input, the scalar is the first extra argument."""
-        if align is not _per_subarray or len(call.inputs) > 1:
-            return extras.decode(call)
-        return extras.decode(call._replace(targs=call.targs[1:])) | (
-            {"y": call.targs[0]} if call.targs else {}
-        )
+    def decode(call: Arguments) -> Mapping[str, Any]:
+        """With no second input, a scalar op's y is the first extra argument."""
+        operands, targs = list(call.inputs[1:2]), call.targs
+        if align is _per_subarray and not operands:
+            operands, targs = list(targs[:1]), targs[1:]
+        named = extras.decode(call._replace(targs=targs))
+        for y in operands:
+            is_exact = keeps_dtype and align is _per_subarray and isinstance(y, int | float)
+            named["y"] = np.asarray(y) if is_exact else y
+        return named
 
     plain = inspect.Parameter.POSITIONAL_OR_KEYWORD
     operands = [
@@ -123,7 +130,7 @@ def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
         inspect.Signature([*operands, *rest, axes]),
         inputs="x | y",
         iargs="*dimensions",
-        decode=leading_scalar,
+        decode=decode,
         doc=op.doc,
         dtypes={"x": op.allowed_dtypes(first.name), "y": ANY},
         widen=op.widen,

@@ -24,6 +24,17 @@ def opaque(x: Array) -> Array:
     return lax.reduce_precision(x, info.nexp, info.nmant)
 
 
+def cast(x: Array, dtype: np.dtype) -> Array:
+    """`x` in `dtype`. A float wraps into a short or unsigned integer as in C; XLA would clamp."""
+    if x.dtype == dtype or x.dtype not in FLOATS:
+        return x.astype(dtype)
+    if dtype.kind in "iu" and dtype.itemsize < 4:
+        return x.astype(np.int32).astype(dtype)
+    if dtype.kind == "u":
+        return jnp.where(x < 0, x.astype(f"i{dtype.itemsize}").astype(dtype), x.astype(dtype))
+    return opaque(x.astype(dtype))  # or a cast back to a wider float could undo the rounding
+
+
 def true_divide(x: Array, y: Any) -> Array:
     """Floating x / y. Left alone, XLA multiplies by the rounded reciprocal of a broadcast y."""
     x = opaque(x)

@@ -26,6 +26,7 @@ DType = np.dtype
 Key = Annotated[jax.Array, Role.KEY]
 Static = Annotated[T, Role.STATIC]  # for a float that decides a shape
 Dynamic = Annotated[T, Role.SCALAR]  # for an int that does not, such as an iteration count
+Number = Dynamic[int | float]  # a float, or an integer that a float would round
 
 REQUIRED = inspect.Parameter.empty
 
@@ -83,6 +84,11 @@ def _to_int(value: Any) -> int:
     return int(number)
 
 
+def _to_exact(value: Any) -> int | float:
+    number = _to_number(value)
+    return float(number) if abs(number) <= 2**53 else number
+
+
 def _to_choice(choices: tuple[str, ...], value: Any) -> str:
     """One of `choices`, given by name or, as ND4J's integer arguments do, by position."""
     choice = value if isinstance(value, str) else dict(enumerate(choices)).get(_to_int(value))
@@ -96,5 +102,6 @@ _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
     int: _to_int,
     bool: lambda value: bool(_to_number(value)),
     float: lambda value: value if value.__class__ is float else float(_to_number(value)),
+    int | float: _to_exact,
     DType: as_dtype,
 }

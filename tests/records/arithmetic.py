@@ -1,32 +1,58 @@
 import numpy as np
 
-from tests.support.records import NUMERIC_DTYPES, Sample, record, record_backprop
+from tests.support.binary import POSITIVE, binary, operands
+from tests.support.differences import difference
+from tests.support.records import ALL_DTYPES, record_backprop
+
+difference(
+    "NaN in `maximum`, `minimum` and their legacy and absolute forms",
+    nd4j="Gives NaN or the other operand, depending on which of the two is NaN.",
+    ours="Gives NaN.",
+)
 
 
-def broadcasting(draw):
-    n = draw.n
-    return [
-        Sample([draw(n, 4), draw(n, 4)]),
-        Sample([draw(n, 1, 4), draw(2, 1)]),
-        Sample([draw(n), draw()]),
-    ]
+def subtract(x, y):
+    return x != y if x.dtype == bool else x - y
 
 
-def mismatched(draw):
-    return [Sample([draw(2, 3), draw(2)], error=r"y: shapes \(2, 3\) and \(2,\) do not broadcast")]
+def by_magnitude(pick):
+    def reference(x, y):
+        both = np.stack(np.broadcast_arrays(y, x))
+        return np.take_along_axis(both, pick(np.abs(both), axis=0)[None], axis=0)[0]
+
+    return reference
 
 
-def binary(name, reference, samples=broadcasting, **details):
-    record(name, reference, samples, **{"bad": mismatched, "dtypes": NUMERIC_DTYPES, **details})
+binary("add", np.add, dtypes=ALL_DTYPES)
+binary("subtract", subtract, dtypes=ALL_DTYPES)
+binary("reversesubtract", lambda x, y: subtract(y, x), dtypes=ALL_DTYPES)
+binary("squaredsubtract", lambda x, y: (x - y) ** 2)
+binary("multiply", np.multiply, dtypes=ALL_DTYPES)
+binary(
+    "scaled_add",
+    lambda x, y, alpha: x.dtype.type(alpha) * x + y,
+    operands(targs=[2.5]),
+    extra=[2.5],
+)
+binary("assign", lambda x, y: np.broadcast_arrays(x, y)[1], dtypes=ALL_DTYPES)
+binary("maximum", np.maximum, dtypes=ALL_DTYPES)
+binary("minimum", np.minimum, dtypes=ALL_DTYPES)
+binary("amax_pairwise", by_magnitude(np.argmax))
+binary("amin_pairwise", by_magnitude(np.argmin))
+binary(
+    "lstm_clip",
+    lambda x, y: np.clip(x, 0 if x.dtype.kind == "u" else -y, y),
+    operands(y=POSITIVE),
+)
 
-
-def divide(x, y):
-    return x / y if x.dtype.kind == "f" else np.trunc(x / y)
-
-
-binary("add", np.add)
-binary("multiply", np.multiply)
-binary("divide", divide)
-
-for forward in ("add", "multiply", "divide"):
+for forward in [
+    "add",
+    "subtract",
+    "reversesubtract",
+    "squaredsubtract",
+    "multiply",
+    "assign",
+    "maximum",
+    "minimum",
+]:
     record_backprop(f"{forward}_bp")

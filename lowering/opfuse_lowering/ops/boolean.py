@@ -1,34 +1,11 @@
 """Boolean ops: each answers a question with one scalar bool."""
 
 import operator
-from collections.abc import Callable
-from typing import Any
 
 import jax.numpy as jnp
 
-from opfuse_lowering import FLOATS, NUMERIC, Array, OpStatus, declare, require
-from opfuse_lowering.dtypes import available
-
-Comparison = Callable[[Any, Any], Array]
-
-
-def compare_exactly(compare: Comparison, x: Array, y: Array) -> Array:
-    """Compare the numbers that x and y stand for, whatever their dtypes."""
-    if x.dtype == y.dtype:
-        return compare(x, y)
-    # Rounding keeps order, so unequal roundings decide; equal ones leave it to the remainders.
-    (x, x_remainder), (y, y_remainder) = _split(x), _split(y)
-    return jnp.where(x == y, compare(x_remainder, y_remainder), compare(x, y))
-
-
-def _split(x: Array) -> tuple[Array, Array]:
-    """`x` as the nearest value of the widest float, and the exact remainder."""
-    widest = available(float)
-    rounded = x.astype(widest)
-    if x.dtype in FLOATS or x.dtype.itemsize < widest.itemsize:
-        return rounded, jnp.zeros_like(rounded)
-    low = x & 0xFFFF
-    return rounded, ((x - low).astype(widest) - rounded) + low.astype(widest)
+from opfuse_lowering import NUMERIC, Array, OpStatus, declare, require
+from opfuse_lowering.comparison import Comparison, compare_exactly
 
 
 def _declare_comparison(name: str, compare: Comparison, symbol: str, synonyms: str = "") -> None:
