@@ -81,6 +81,7 @@ def declare_backprop(
         "decode": op.convention.decoder,
         "dtypes": op.dtypes,
         "widen": op.widen,
+        "run_time": op.run_time,
         "doc": f"The gradient of `{op.name}` with respect to {', '.join(varied)}.",
     }
     origin = {"forward": op, "varied": tuple(varied)}

@@ -20,6 +20,9 @@ SCALARS = (bool, int, float)
 # Fits a result to the array that it will replace, or refuses it.
 Conform = Callable[[jax.Array, jax.Array], jax.Array]
 
+# An operand's parameter by name, with the role that a `run_time` one has in this call.
+_Slot = str | tuple[str, Role]
+
 # What JAX raises when a body meets shapes or parameters that it did not check for itself.
 _REJECTIONS = (TypeError, ValueError, IndexError, ArithmeticError, NotImplementedError)
 
@@ -88,7 +91,7 @@ class Binding:
             elif parameter.role is Role.SCALAR and not _is_scalar(operand):
                 operand = weaken(operand.reshape(()))
             name = parameter.name
-            named[name] = (*named[name], operand) if parameter.variadic else operand
+            named[name] = (*named.get(name, ()), operand) if parameter.variadic else operand
 
         def finish(result: Any) -> jax.Array:
             result = jnp.asarray(result)
@@ -141,7 +144,7 @@ def bind(op: Op, named: Mapping[str, Any]) -> tuple[Binding, list[Any]]:
         cause = f"no such parameter; there are {', '.join(op.parameters)}"
         raise OpError(cause, min(unknown), OpStatus.BAD_PARAMS, op.name)
     static: list[tuple[str, Any]] = []
-    names: list[str] = []
+    names: list[_Slot] = []
     operands: list[Any] = []
     for name, parameter in op.parameters.items():
         value = named.get(name)
@@ -156,6 +159,10 @@ def bind(op: Op, named: Mapping[str, Any]) -> tuple[Binding, list[Any]]:
                 operands += value or ()
             elif value is None and parameter.role is not Role.KEY:
                 static.append((name, None))
+            elif name in op.run_time and _travels(op, name, value, named):
+                role, entries = _run_time_operands(parameter, value)
+                names += [(name, role)] * len(entries)
+                operands += entries
             elif parameter.role is Role.STATIC:
                 static.append((name, parameter.convert(value)))
             elif _is_constant(op, name, value):
@@ -173,6 +180,24 @@ def bind(op: Op, named: Mapping[str, Any]) -> tuple[Binding, list[Any]]:
     return _intern(op, tuple(static), tuple(names)), operands
 
 
+def _travels(op: Op, name: str, value: Any, named: Mapping[str, Any]) -> bool:
+    """Whether a `run_time` parameter is an operand. Under a trace, plain numbers are not."""
+    if op.role_in(name, named) is Role.STATIC or (isinstance(value, list | tuple) and not value):
+        return False
+    is_traced = any(isinstance(other, jax.core.Tracer) for other in named.values())
+    return not (is_traced and _is_on_host(value))
+
+
+def _is_on_host(value: Any) -> bool:
+    return all(isinstance(x, int | float | np.generic | np.ndarray) for x in jax.tree.leaves(value))
+
+
+def _run_time_operands(parameter: Parameter, value: Any) -> tuple[Role, list[Any]]:
+    if hasattr(value, "shape"):
+        return Role.ARRAY, [value]
+    return Role.SCALAR, list(parameter.convert(value) if _is_on_host(value) else value)
+
+
 def _is_constant(op: Op, name: str, value: Any) -> bool:
     return (
         name in op.constant_scalars and type(value) in SCALARS and op.constant_scalars[name](value)
@@ -180,8 +205,15 @@ def _is_constant(op: Op, name: str, value: Any) -> bool:
 
 
 @lru_cache(maxsize=16384)
-def _intern(op: Op, static: tuple[tuple[str, Any], ...], names: tuple[str, ...]) -> Binding:
-    return Binding(op, static, tuple(op.parameters[name] for name in names))
+def _intern(op: Op, static: tuple[tuple[str, Any], ...], names: tuple[_Slot, ...]) -> Binding:
+    return Binding(op, static, tuple(_parameter(op, slot) for slot in names))
+
+
+def _parameter(op: Op, slot: _Slot) -> Parameter:
+    if isinstance(slot, str):
+        return op.parameters[slot]
+    name, role = slot
+    return op.parameters[name]._replace(role=role, variadic=role is Role.SCALAR)
 
 
 @lru_cache(maxsize=16384)

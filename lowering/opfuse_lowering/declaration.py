@@ -45,6 +45,8 @@ def declare(
         shape_only: The result depends on the operands' shapes and dtypes, not on their values.
         accepts_nonfinite: NaN and infinity are expected input, and no cause for panic.
         constant_scalars: By parameter name, a test for the Python scalars to compile in.
+        run_time: By the name of an `Ints` parameter, a test of the call's named values for when it
+            decides no shape. The function then gets an array, or a tuple of traced scalars.
     """
 
     def decorate(function: Function) -> Function:

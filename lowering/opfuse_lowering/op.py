@@ -7,7 +7,7 @@ from typing import Any
 
 from opfuse_lowering.convention import Arguments, Convention
 from opfuse_lowering.dtypes import ANY, DTypes
-from opfuse_lowering.parameters import Parameter
+from opfuse_lowering.parameters import Parameter, Role
 from opfuse_lowering.status import OpError
 
 
@@ -32,12 +32,19 @@ class Op:
     shape_only: bool = False
     accepts_nonfinite: bool = False
     constant_scalars: Mapping[str, Callable[[float], bool]] = field(default_factory=dict)
+    run_time: Mapping[str, Callable[[Mapping[str, Any]], bool]] = field(default_factory=dict)
     forward: "Op | None" = None  # the op that this one is the gradient of
     varied: tuple[str, ...] = ()  # the parameters that it is the gradient by
     base: "Op | None" = None  # the op that this one is a legacy form of
 
     def allowed_dtypes(self, parameter: str) -> DTypes:
         return self.dtypes.get(parameter, ANY) if isinstance(self.dtypes, Mapping) else self.dtypes
+
+    def role_in(self, parameter: str, named: Mapping[str, Any]) -> Role:
+        """How an array given for `parameter` travels in this call: STATIC needs its value."""
+        if parameter in self.run_time and self.run_time[parameter](named):
+            return Role.ARRAY
+        return self.parameters[parameter].role
 
     def decode(self, arguments: Arguments) -> dict[str, Any]:
         """The named values of a call made in ND4J's convention."""

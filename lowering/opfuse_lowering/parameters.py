@@ -51,10 +51,12 @@ def read_parameter(parameter: inspect.Parameter) -> Parameter:
     if get_origin(annotation) in (Union, types.UnionType):
         annotation = next(member for member in get_args(annotation) if member is not type(None))
     role = {Array: Role.ARRAY, float: Role.SCALAR}.get(annotation, Role.STATIC)
+    convert = None
     if get_origin(annotation) is Annotated:
-        annotation, role = get_args(annotation)
+        annotation, note = get_args(annotation)
+        role, convert = (note, None) if isinstance(note, Role) else (Role.STATIC, note)
     variadic = parameter.kind is parameter.VAR_POSITIONAL
-    return Parameter(parameter.name, role, _converter(annotation), default, variadic)
+    return Parameter(parameter.name, role, convert or _converter(annotation), default, variadic)
 
 
 def _converter(annotation: Any) -> Callable[[Any], Any]:
