@@ -1,0 +1,1 @@
+"""Ops that make, reshape, rearrange and index arrays."""

@@ -1,0 +1,67 @@
+"""Picking elements by rank along the last axis. NaN ranks above every number."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from opfuse_lowering import (
+    FLOATS,
+    INTS,
+    NUMERIC,
+    Array,
+    Dynamic,
+    declare,
+    require,
+    require_rank,
+    require_shape,
+)
+from opfuse_lowering.dtypes import available
+from opfuse_lowering.positions import as_indices, checked_indices, take
+
+
+def _width(x: Array) -> int:
+    require(x.ndim, "x", "expected rank 1 or more, got a scalar")
+    return x.shape[-1]
+
+
+@declare("top_k", inputs="x k", iargs="k |", bargs="sorted", dtypes=NUMERIC)
+def top_k(x: Array, k: int = 1, sorted: bool = True) -> tuple[Array, Array]:
+    """The k largest along the last axis, and their int64 indices: the largest first, or if not
+    `sorted` in their order in x. Of equal elements, the first is taken."""
+    require(0 < k <= _width(x), "k", f"expected 1 to {x.shape[-1]}, got {k}")
+    keys = lax.stop_gradient(x)
+    if x.dtype in FLOATS:
+        # XLA's total order tells apart the signs of zero and of NaN.
+        keys = jnp.where(keys != keys, np.nan, jnp.where(keys == 0, 0, keys))
+    indices = lax.top_k(keys, k)[1]
+    indices = indices if sorted else jnp.sort(indices)
+    return jnp.take_along_axis(x, indices, -1, mode="clip"), indices.astype(available(np.int64))
+
+
+@declare(
+    "in_top_k",
+    inputs="predictions targets | k",
+    iargs="k",
+    dtypes={"predictions": FLOATS, "targets": INTS},
+    in_place=True,
+)
+def in_top_k(predictions: Array, targets: Array, k: Dynamic[int]) -> Array:
+    """For each row, whether `top_k` would pick its target. One out of range is never picked."""
+    require_rank(predictions, "predictions", 2)
+    require_shape(targets, "targets", predictions.shape[:1])
+    classes, targets = predictions.shape[1], as_indices(targets)[:, None]
+    if not predictions.size:
+        return jnp.zeros(len(targets), bool)
+    score = jnp.take_along_axis(predictions, targets, 1, mode="clip")
+    is_nan, score_is_nan = predictions != predictions, score != score
+    above = (predictions > score) | (is_nan & ~score_is_nan)
+    level = (predictions == score) | (is_nan & score_is_nan)
+    ahead = jnp.sum(above | (level & (jnp.arange(classes) < targets)), 1)
+    return (ahead < k) & ((targets >= 0) & (targets < classes))[:, 0]
+
+
+@declare("nth_element", inputs="x n", iargs="reverse", dtypes=NUMERIC)
+def nth_element(x: Array, n: Dynamic[int], reverse: bool = False) -> Array:
+    """The element that sorting the last axis, downward if `reverse`, would put at position n."""
+    position = checked_indices(jnp.asarray(n), _width(x), "n")
+    return take(jnp.sort(x), x.shape[-1] - 1 - position if reverse else position, x.ndim - 1)
