@@ -75,20 +75,20 @@ class Binding:
     def _lower(self, operands: Sequence[jax.Array]) -> jax.Array | tuple[jax.Array, ...]:
         op = self.op
         pairs = list(zip(self.operands, operands, strict=True))
-        arrays = [x.dtype for p, x in pairs if p.role is Role.ARRAY and not _is_scalar(x)]
+        arrays = [x.dtype for p, x in pairs if p.role is Role.ARRAY and not is_scalar(x)]
         floating = next((dtype for dtype in arrays if dtype in dtypes.FLOATS), None)
         widened = dtypes.accumulator(floating) if op.widen and floating else None
         named: dict[str, Any] = {name: () for name, p in op.parameters.items() if p.variadic}
         for name, value in self.static:
             named[name] = dtypes.available(value) if isinstance(value, np.dtype) else value
         for parameter, operand in pairs:
-            if parameter.role is Role.ARRAY:
+            if parameter.role is Role.ARRAY and not op.own_promotion:
                 operand = self._typed(parameter.name, operand, arrays, floating)
                 if widened and operand.dtype in dtypes.FLOATS:
                     operand = operand.astype(widened)
             elif parameter.role is Role.KEY and operand.dtype == np.uint32:
                 operand = jax.random.wrap_key_data(operand, impl="threefry2x32")
-            elif parameter.role is Role.SCALAR and not _is_scalar(operand):
+            elif parameter.role is Role.SCALAR and not is_scalar(operand):
                 operand = weaken(operand.reshape(()))
             name = parameter.name
             named[name] = (*named.get(name, ()), operand) if parameter.variadic else operand
@@ -115,7 +115,7 @@ class Binding:
     ) -> jax.Array:
         """`operand` with a definite dtype, which its parameter allows."""
         allowed, dtype = self.op.allowed_dtypes(name), operand.dtype
-        if _is_scalar(operand):
+        if is_scalar(operand):
             if self.op.elementwise and arrays:
                 dtype = arrays[0]
             elif dtype in dtypes.FLOATS or (dtype not in allowed and allowed >= dtypes.FLOATS):
@@ -126,7 +126,8 @@ class Binding:
         return jax.lax.convert_element_type(operand, dtype)
 
 
-def _is_scalar(operand: jax.Array) -> bool:
+def is_scalar(operand: jax.Array) -> bool:
+    """Whether a traced operand stands for a Python number."""
     return operand.ndim == 0 and jax.typeof(operand).weak_type
 
 

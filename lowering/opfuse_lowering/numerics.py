@@ -68,6 +68,17 @@ def float_power(x: Array, y: Array | float) -> Array:
     return (magnitude if y >= 0 else 1 / opaque(magnitude)).astype(x.dtype)
 
 
+def integer_power(base: Array, exponent: Array | int) -> Array:
+    """Integer base ** exponent, which wraps. `jnp.power` reads only an exponent's low six bits."""
+    if isinstance(exponent, int):
+        return lax.integer_pow(base, exponent)
+    result, square = jnp.ones_like(base), base
+    for bit in range(8 * base.dtype.itemsize):
+        result = jnp.where((exponent >> bit) & 1, result * square, result)
+        square = square * square
+    return result
+
+
 def maximum(x: Array, y: Any) -> Array:
     """The larger operand, or NaN if either is. `jnp.maximum` drops NaN inside a fused reduction."""
     return jnp.where((x > y) | (x != x), x, y)

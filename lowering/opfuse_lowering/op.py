@@ -28,6 +28,7 @@ class Op:
     in_place: int = 0
     writes_input: bool = False
     elementwise: bool = False
+    own_promotion: bool = False  # the body gets its operands as they are, Python scalars too
     updates: bool = False
     shape_only: bool = False
     accepts_nonfinite: bool = False
@@ -45,6 +46,11 @@ class Op:
         if parameter in self.run_time and self.run_time[parameter](named):
             return Role.ARRAY
         return self.parameters[parameter].role
+
+    @property
+    def reduces(self) -> bool:
+        """Whether the op is a reduction along axes."""
+        return {"axis", "keepdims"} <= self.parameters.keys()
 
     def decode(self, arguments: Arguments) -> dict[str, Any]:
         """The named values of a call made in ND4J's convention."""

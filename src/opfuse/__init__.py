@@ -2,7 +2,32 @@
 
 from opfuse import ops
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
+from opfuse.runtime.jit import jit
+from opfuse.runtime.meta_ops import (
+    InvertedPredicateMetaOp,
+    MetaOp,
+    PostulateMetaOp,
+    PredicateMetaOp,
+    ReduceMetaOp,
+    step,
+)
 from opfuse.runtime.ndarray import NDArray, array
+from opfuse.runtime.numpy_dialect.creation import (
+    arange,
+    asarray,
+    empty,
+    empty_like,
+    eye,
+    from_dlpack,
+    full,
+    full_like,
+    identity,
+    linspace,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
 from opfuse.runtime.queue import stats, sync
 from opfuse.runtime.random_keys import seed
 from opfuse.runtime.scopes import eager, unchecked
@@ -10,20 +35,41 @@ from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
 
 __all__ = [
+    "InvertedPredicateMetaOp",
+    "MetaOp",
     "NDArray",
     "OpError",
     "OpStatus",
+    "PostulateMetaOp",
+    "PredicateMetaOp",
+    "ReduceMetaOp",
+    "arange",
     "array",
+    "asarray",
     "declare",
     "eager",
+    "empty",
+    "empty_like",
     "execute",
     "execute_legacy",
     "execute_status",
+    "eye",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "identity",
+    "jit",
+    "linspace",
+    "ones",
+    "ones_like",
     "op_names",
     "ops",
     "seed",
     "stats",
+    "step",
     "sync",
     "unchecked",
     "verify",
+    "zeros",
+    "zeros_like",
 ]

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import find_top_trace
 
+from opfuse.compiler.buffers import on_device
 from opfuse.compiler.lowering import inline
 from opfuse.compiler.program import Fingerprint, Program
 from opfuse_lowering.binding import weaken
@@ -48,6 +49,12 @@ def wait_for_launches() -> None:
     _launched.clear()
 
 
+class FixedScalars(tuple[float, ...]):
+    """Scalars that many launches of one Program share, and so are sent to the device only once."""
+
+    packs: list[jax.Array] | None = None
+
+
 class Executable:
     """A Program as one jitted function. It compiles at its first call."""
 
@@ -78,8 +85,11 @@ class Executable:
             opfuse_program, donate_argnums=range(program.donated), keep_unused=program.donated > 0
         )
 
-    def pack(self, scalars: Sequence[float]) -> list[np.ndarray]:
+    def pack(self, scalars: Sequence[float]) -> list[Any]:
         """The arguments that follow the arrays."""
+        if isinstance(scalars, FixedScalars):
+            scalars.packs = scalars.packs or list(map(on_device, self.pack(tuple(scalars))))
+            return scalars.packs
         if len(self._packs) == 1:
             return [np.array(scalars, self._packs[0][1])]
         return [np.array([scalars[i] for i in places], dtype) for places, dtype in self._packs]

@@ -57,6 +57,13 @@ class Batch:
             value.slot, value.batch = node.slot, self
         return node.slot
 
+    def share(self, cell: Cell) -> Value:
+        """The cell's value, for another cell to hold too."""
+        return cell._value
+
+    def adopt(self, cell: Cell) -> None:
+        """Note that the cell was just made from data on the host."""
+
     def draw_key(self) -> Cell:
         """A fresh key for a random op."""
         cell = Cell()

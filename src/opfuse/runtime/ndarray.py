@@ -1,27 +1,75 @@
-"""The mutable array."""
+"""The mutable array. Its methods, operators and indexing follow NumPy."""
 
+import math
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
+from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
-from opfuse.runtime.value import Cell, Value, capture
-from opfuse_lowering.dtypes import as_dtype
+from opfuse.runtime.value import Cell, Value, capture, storable_dtype
+
+Method = Callable[..., Any]
+
+
+def _unary(ufunc: np.ufunc) -> Method:
+    return lambda self: ufuncs.call(ufunc, (self,))
+
+
+def _binary(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
+    """An operator's plain, reflected and in-place methods."""
+
+    def plain(self: "NDArray", other: Any) -> Any:
+        return ufuncs.operate(ufunc, (self, other))
+
+    def reflected(self: "NDArray", other: Any) -> Any:
+        return ufuncs.operate(ufunc, (other, self))
+
+    def in_place(self: "NDArray", other: Any) -> Any:
+        return ufuncs.operate(ufunc, (self, other), None if self.__class__ is Scalar else self)
+
+    return plain, reflected, in_place
+
+
+def _method(function: Callable[..., Any]) -> Method:
+    """The method that NumPy also has as `function`."""
+
+    def method(self: "NDArray", *args: Any, **kwargs: Any) -> Any:
+        return functions.call(function, (self, *args), kwargs)
+
+    method.__name__, method.__doc__ = function.__name__, f"As `numpy.{function.__name__}`."
+    return method
+
+
+def _on_host(name: str) -> Method:
+    """A method that reads the array."""
+    return lambda self, *args, **kwargs: getattr(np.asarray(self), name)(*args, **kwargs)
 
 
 class NDArray(Cell):
-    """A mutable array whose ops are queued, and fused when a value is needed."""
+    """A mutable array whose ops are queued, and fused when a value is needed.
 
-    __slots__ = ()
+    Make one with `of.array`, `of.zeros` and the like. `np.asarray(x)` reads it.
+    """
+
+    __slots__ = ("_source",)  # for the subclasses that compute their value from other arrays
+
+    _source: Any
+
+    @property
+    def _type(self) -> ArrayType:
+        return self._value.type
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._value.type.shape
+        return self._type.shape
 
     @property
     def dtype(self) -> np.dtype:
-        return self._value.type.dtype
+        return self._type.dtype
 
     @property
     def ndim(self) -> int:
@@ -29,28 +77,213 @@ class NDArray(Cell):
 
     @property
     def size(self) -> int:
-        return self._value.type.size
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def base(self) -> "NDArray | None":
+        """The array that this one is a view of."""
+        return None
+
+    @property
+    def T(self) -> "NDArray":
+        return views.transpose(self)
+
+    @property
+    def mT(self) -> "NDArray":
+        return views.swapaxes(self, -1, -2)
+
+    @property
+    def real(self) -> "NDArray":
+        return functions.call(np.real, (self,), {})
+
+    @property
+    def imag(self) -> "NDArray":
+        return functions.call(np.imag, (self,), {})
 
     def jax(self) -> jax.Array:
         """The current contents as a JAX array, which later writes leave alone."""
         return queue.hand_out(self._value)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(queue.read(self._value), dtype, copy=copy)
+    def copy(self, order: str = "C") -> "NDArray":
+        """A new array with these contents. It costs nothing until one of the two is written to."""
+        return wrap(queue.thread.batch.share(self))
 
-    def __bool__(self) -> bool:
-        return bool(np.asarray(self))
+    def astype(self, dtype: Any, *, copy: bool = True) -> "NDArray":
+        dtype = storable_dtype(dtype)
+        if dtype == self.dtype:
+            return self.copy() if copy else self
+        return ufuncs.cast(self, dtype)
+
+    def reshape(self, *shape: Any, order: str = "C") -> "NDArray":
+        """A view where NumPy's would be one, else a copy."""
+        return views.reshape(self, shape[0] if len(shape) == 1 else shape, order)
+
+    def transpose(self, *axes: Any) -> "NDArray":
+        return views.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, order: str = "C") -> "NDArray":
+        return views.ravel(self, order).copy()
+
+    def view(self) -> "NDArray":
+        return self[...]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def sort(self, axis: int = -1) -> None:
+        self[...] = np.sort(self, axis)  # type: ignore[call-overload]
+
+    def __getitem__(self, key: Any) -> "NDArray":
+        result = indexing.get(self, key)
+        queue.settle()
+        return result
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        indexing.assign(self, key, value)
+        queue.settle()
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of a 0-d array")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["NDArray"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = self._read()
+        return array if dtype is None and not copy else np.array(array, dtype, copy=copy)
+
+    def _read(self) -> np.ndarray:
+        return queue.read(self._value)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return functions.call_ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return functions.call(function, args, kwargs)
+
+    def __jax_array__(self) -> Any:
+        return self.jax()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        # DLPack has no read-only flag that every consumer honours, so each gets a copy of its own.
+        return (
+            np.array(self).__dlpack__(**options)
+            if self._on_cpu()
+            else self.jax().__dlpack__(**options)
+        )
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.jax().__dlpack_device__()
+
+    def _on_cpu(self) -> bool:
+        return self.__dlpack_device__()[0] == 1 and self.dtype.kind != "V"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return array, (np.asarray(self),)
+
+    def __copy__(self) -> "NDArray":
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> "NDArray":
+        return self.copy()
+
+    def __index__(self) -> int:
+        return operator.index(np.asarray(self))  # type: ignore[arg-type]
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
 
     def __repr__(self) -> str:
-        return f"of.{np.asarray(self)!r}"
+        if queue.thread.batch.is_recording:
+            return f"NDArray({self._type}, being recorded)"
+        return "NDArray" + repr(np.asarray(self)).removeprefix("array").replace("\n ", "\n   ")
+
+    item, tolist, tobytes = map(_on_host, ("item", "tolist", "tobytes"))
+    __bool__, __int__, __float__ = map(_on_host, ("__bool__", "__int__", "__float__"))
+    __complex__, __str__, __format__ = map(_on_host, ("__complex__", "__str__", "__format__"))
+    __contains__ = _on_host("__contains__")
+
+    sum, prod, mean, var, std = map(_method, (np.sum, np.prod, np.mean, np.var, np.std))
+    max, min, argmax, argmin = map(_method, (np.max, np.min, np.argmax, np.argmin))
+    any, all, cumsum, cumprod = map(_method, (np.any, np.all, np.cumsum, np.cumprod))
+    ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
+    clip, round, dot, trace = map(_method, (np.clip, np.round, np.dot, np.trace))
+    take, repeat, diagonal = map(_method, (np.take, np.repeat, np.diagonal))
+    argsort, nonzero, searchsorted = map(_method, (np.argsort, np.nonzero, np.searchsorted))
+    conj = conjugate = _unary(np.conjugate)
+
+    __neg__, __pos__, __abs__, __invert__ = map(
+        _unary, (np.negative, np.positive, np.abs, np.invert)
+    )
+    __add__, __radd__, __iadd__ = _binary(np.add)
+    __sub__, __rsub__, __isub__ = _binary(np.subtract)
+    __mul__, __rmul__, __imul__ = _binary(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _binary(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _binary(np.remainder)
+    __pow__, __rpow__, __ipow__ = _binary(np.power)
+    __matmul__, __rmatmul__, __imatmul__ = _binary(np.matmul)
+    __and__, __rand__, __iand__ = _binary(np.bitwise_and)
+    __or__, __ror__, __ior__ = _binary(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _binary(np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _binary(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift)
+    __eq__, __ne__ = _binary(np.equal)[0], _binary(np.not_equal)[0]
+    __lt__, __le__ = _binary(np.less)[0], _binary(np.less_equal)[0]
+    __gt__, __ge__ = _binary(np.greater)[0], _binary(np.greater_equal)[0]
+    __hash__ = None  # type: ignore[assignment]
+
+    def __divmod__(self, other: Any) -> tuple["NDArray", "NDArray"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple["NDArray", "NDArray"]:
+        return other // self, other % self
+
+    def __init_subclass__(cls) -> None:
+        _register_with_jax(cls)
 
 
-def wrap(value: Value) -> NDArray:
-    array = NDArray()
-    array._value = value
-    return array
+def _register_with_jax(cls: type[NDArray]) -> None:
+    """To a JAX transformation an NDArray is its current contents."""
+    jax.tree_util.register_pytree_node(cls, lambda x: ((x.jax(),), None), lambda _, x: x[0])
+
+
+_register_with_jax(NDArray)
+
+
+class Scalar(NDArray):
+    """A 0-d result, where NumPy gives a scalar: `s += 1` makes a new one, and it can be a key."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.item())
+
+
+def wrap(value: Value, cls: type[NDArray] = NDArray) -> NDArray:
+    result = cls()
+    result._value = value
+    return result
 
 
 def array(data: Any, dtype: Any = None) -> NDArray:
-    """A new array that owns a copy of `data`."""
-    return wrap(capture(data, None if dtype is None else as_dtype(dtype), owned=True))
+    """A new array that owns a copy of `data`: an array of any kind, a nested list or a number."""
+    if isinstance(data, NDArray):
+        return data.copy() if dtype is None else data.astype(dtype)
+    result = wrap(capture(data, None if dtype is None else storable_dtype(dtype), owned=True))
+    queue.thread.batch.adopt(result)
+    return result
+
+
+# These build on the classes above, and are used only when a method is called.
+from opfuse.runtime.numpy_dialect import functions, indexing, ufuncs, views  # noqa: E402

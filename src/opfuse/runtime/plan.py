@@ -18,9 +18,12 @@ _BYTES_WORTH_A_COMPILE = 1 << 25
 
 
 class Plan:
-    """The plan for the path `nodes`, given which slots' values are still held."""
+    """The plan for the path `nodes`, given which slots' values are still held.
 
-    def __init__(self, nodes: Sequence[Node], live: Sequence[bool], spares: bool = True) -> None:
+    A plan that is known to be `reused` is fused from its first run.
+    """
+
+    def __init__(self, nodes: Sequence[Node], live: Sequence[bool], reused: bool = False) -> None:
         builder, numbers, slot_of_call = ProgramBuilder(), {}, {}
         inputs = [node for node in nodes if node.owned is not None]
         for node in inputs:
@@ -40,7 +43,7 @@ class Plan:
         self._plain = builder.finish([numbers[slot] for slot in results])
         self._inputs = [node.slot for node in inputs]
         self._dead = [i for i, node in enumerate(inputs) if node.owned and not live[node.slot]]
-        donation = donate(self._plain, self._dead, spares)
+        donation = donate(self._plain, self._dead)
 
         self.program: Program = donation.program
         self.call_slots = [slot_of_call[id(call)] for call in self.program.calls]
@@ -57,7 +60,8 @@ class Plan:
         ]
         written = sum(type.nbytes for call in self.program.calls for type in call.op.results)
         self._fused = (
-            len(self.program.calls) == 1
+            reused
+            or len(self.program.calls) == 1
             or written >= _BYTES_WORTH_A_COMPILE
             or is_compiled(self.program)
         )

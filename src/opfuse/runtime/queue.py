@@ -17,11 +17,12 @@ from opfuse.runtime import sites
 from opfuse.runtime.batch import Batch, Entry, lock, nothing
 from opfuse.runtime.modes import Modes, current
 from opfuse.runtime.trie import Node
-from opfuse.runtime.value import Cell, Value
+from opfuse.runtime.value import Cell, Value, promise
 from opfuse_lowering.binding import Binding
 from opfuse_lowering.status import OpError, OpStatus
 
 _MAX_CUT_SITES = 1024
+_MAX_COMPARED_CALLS = 32
 
 
 class _Thread(threading.local):
@@ -61,7 +62,7 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
             error.location = sites.describe(code, offset)
             raise
         if node.plain:
-            result = _promise(batch, node)
+            result = promise(node.type, batch, node.slot)
             entries.append((node, ref(result), scalars, code, offset))
             return result
         assert node.op
@@ -71,18 +72,12 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
     return record(binding.measuring(int(read(results[0]))), operands, frame)
 
 
-def _promise(batch: Batch, node: Node) -> Value:
-    value = Value()
-    value.type, value.batch, value.slot, value.buffer = node.type, batch, node.slot, None
-    return value
-
-
 def _promise_all(batch: Batch, node: Node, details: tuple[Any, Any, int]) -> tuple[Value, ...]:
     assert node.op
     nodes = [node]
     for type in node.op.results[1:]:
         nodes.append(nodes[-1].further_result(type))
-    values = tuple(_promise(batch, each) for each in nodes if each.type is not None)
+    values = tuple(promise(each.type, batch, each.slot) for each in nodes if each.type is not None)
     references = [ref(value) for value in values] or [nothing]
     batch.entries += [(n, r, *details) for n, r in zip(nodes, references, strict=True)]
     return values
@@ -131,8 +126,8 @@ def _resolve(value: Value) -> None:
     """See that `value` has its buffer, or raise what kept it from one."""
     if value.buffer is not None:
         return
-    assert value.batch
-    value.batch.flush()
+    if value.batch:
+        value.batch.flush()
     _raise_failures()
     if value.buffer is None:
         error = getattr(value, "error", None)
@@ -140,7 +135,7 @@ def _resolve(value: Value) -> None:
             spoiled = copy.copy(error)
             spoiled.add_note("This array was computed from that op's result, so it has no value.")
             raise spoiled
-        cause = f"this array has no value: the launch that computed it ended with {error!r}"
+        cause = f"this array has no value: its launch ended with {error or 'an error'!r}"
         raise OpError(cause, status=OpStatus.KERNEL_FAILURE) from error
 
 
@@ -163,6 +158,8 @@ def buffer_of(value: Value) -> Any:
 
 def read(value: Value) -> np.ndarray:
     """The value on the host, read-only. XLA copies a donated buffer that such a view shows."""
+    if thread.batch.is_recording:
+        thread.batch.flush()  # refuses, since later calls would not read again
     array = np.asarray(buffer_of(value)).view()
     array.flags.writeable = False
     return array
@@ -170,6 +167,8 @@ def read(value: Value) -> np.ndarray:
 
 def hand_out(value: Value) -> jax.Array:
     """The value as a JAX array, whose buffer is then never donated."""
+    if thread.batch.is_recording:
+        thread.batch.flush()
     buffer_of(value)
     with lock:
         if value.owned and value.batch:
@@ -185,6 +184,28 @@ def flush() -> None:
     if not thread.batch.is_recording:
         thread.batch.flush()
         _raise_failures()
+
+
+def same_contents(first: Value, second: Value) -> bool:
+    """Whether two values are known to be equal, by being the same queued computation."""
+    with lock:
+        batch = thread.batch
+        if first is second or not (first.batch is second.batch is batch):
+            return first is second
+        pairs = [(first.slot, second.slot)]
+        for _ in range(_MAX_COMPARED_CALLS):
+            slots = pairs.pop()
+            (node, _, scalars, *_), (twin, _, twin_scalars, *_) = (batch.entries[s] for s in slots)
+            if node.op is None or node.op is not twin.op or repr(scalars) != repr(twin_scalars):
+                return False
+            pairs += [
+                pair
+                for pair in zip(node.operands, twin.operands, strict=True)
+                if len(set(pair)) > 1
+            ]
+            if not pairs:
+                return True
+        return False
 
 
 def checks_queued() -> tuple[Batch, int] | int:

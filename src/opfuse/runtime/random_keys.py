@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from opfuse.compiler.types import ArrayType
+
+KEY_TYPE = ArrayType((2,), np.dtype("uint32"))
+
 _stream = np.random.default_rng()
 
 

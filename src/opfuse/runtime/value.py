@@ -14,6 +14,17 @@ from opfuse_lowering.status import OpError, OpStatus
 if TYPE_CHECKING:
     from opfuse.runtime.batch import Batch
 
+# ND4J's ops take no complex numbers, but NumPy code does.
+STORABLE = ANY | {np.dtype("complex64"), np.dtype("complex128")}
+
+
+def storable_dtype(dtype: Any) -> np.dtype:
+    """`dtype` as NumPy reads it, in native byte order, if an array can hold it."""
+    native = np.dtype(dtype).newbyteorder("=")
+    if native not in STORABLE:
+        raise OpError(f"dtype {native} is not supported", status=OpStatus.BAD_ARGUMENTS)
+    return native
+
 
 class Value:
     """An array's contents at one moment: a buffer, the promise of one, or an error.
@@ -54,10 +65,17 @@ class Cell:
         return hasattr(self._value, "error")
 
 
-def holding(buffer: Any, owned: bool) -> Value:
+def promise(type: ArrayType, batch: "Batch | None", slot: int) -> Value:
+    """A value that `batch` is to compute."""
+    value = Value()
+    value.type, value.batch, value.slot, value.buffer = type, batch, slot, None
+    return value
+
+
+def holding(buffer: Any, owned: bool, type: ArrayType | None = None) -> Value:
     """A value that has its buffer already."""
     value = Value()
-    value.type = ArrayType(buffer.shape, buffer.dtype)
+    value.type = type or ArrayType(buffer.shape, buffer.dtype)
     value.buffer, value.owned, value.batch = buffer, owned, None
     if owned and buffer.nbytes >= MIN_SPARE_BYTES:
         value.__class__ = Recyclable
@@ -66,13 +84,15 @@ def holding(buffer: Any, owned: bool) -> Value:
 
 def capture(data: Any, dtype: np.dtype | None = None, owned: bool = False) -> Value:
     """The contents that a JAX array, a NumPy array or a nested list has now."""
-    if isinstance(data, jax.Array) and dtype in (None, data.dtype) and data.dtype in ANY:
+    if (
+        isinstance(data, jax.Array)
+        and (dtype is None or dtype == data.dtype)
+        and data.dtype in STORABLE
+    ):
         return holding(data, False)
     try:
         array = np.asarray(data, None if isinstance(data, np.ndarray) else dtype)
     except ValueError as error:
         raise OpError(f"not an array: {error}", status=OpStatus.BAD_INPUT) from None
-    dtype = array.dtype.newbyteorder("=") if dtype is None else dtype
-    if dtype not in ANY:
-        raise OpError(f"dtype {dtype} is not supported", status=OpStatus.BAD_ARGUMENTS)
+    dtype = storable_dtype(array.dtype) if dtype is None else dtype
     return holding(buffers.private_copy(array, dtype), owned)

@@ -1,0 +1,1 @@
+"""NDArray's operators, methods and indexing, which follow NumPy where the ops follow ND4J."""

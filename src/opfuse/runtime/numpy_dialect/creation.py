@@ -1,0 +1,96 @@
+"""Constructors, with NumPy's signatures and dtypes."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opfuse.runtime import queue
+from opfuse.runtime.ndarray import NDArray, array, wrap
+from opfuse.runtime.numpy_dialect import calls
+from opfuse.runtime.numpy_dialect.errors import OpValueError, refusal
+from opfuse.runtime.numpy_dialect.windows import assignable
+from opfuse.runtime.value import storable_dtype
+
+_FILL = calls.dialect_op("fill", lambda value, shape, dtype: assignable(value, shape, dtype))
+_MIN_QUEUED_SIZE = 4096  # a smaller constant is cheaper to pass than to compile for
+
+
+def asarray(data: Any, dtype: Any = None) -> NDArray:
+    """`data` itself if it is an NDArray of this dtype, else a copy as one."""
+    if isinstance(data, NDArray):
+        return data if dtype is None else data.astype(dtype, copy=False)
+    return array(data, dtype)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> NDArray:
+    """An array filled with `fill_value`. A large one is not stored unless it is read."""
+    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    if min(sizes, default=0) < 0:
+        raise refusal(OpValueError, "fill", f"shape {sizes} has a negative size")
+    is_known = isinstance(fill_value, np.ndarray | np.generic) or type(fill_value) in (
+        bool,
+        int,
+        float,
+    )
+    if is_known and np.prod(sizes) < _MIN_QUEUED_SIZE:
+        return array(np.full(sizes, fill_value, dtype))
+    value = fill_value if fill_value.__class__ is float else asarray(fill_value, dtype)
+    dtype = storable_dtype(getattr(value, "dtype", float) if dtype is None else dtype)
+    result = wrap(calls.run(_FILL, [value], shape=sizes, dtype=dtype)._value)
+    queue.settle()
+    return result
+
+
+def zeros(shape: Any, dtype: Any = None) -> NDArray:
+    return full(shape, 0.0, dtype)
+
+
+def ones(shape: Any, dtype: Any = None) -> NDArray:
+    return full(shape, 1.0, dtype)
+
+
+def empty(shape: Any, dtype: Any = None) -> NDArray:
+    """As `zeros`: XLA has no uninitialised arrays."""
+    return zeros(shape, dtype)
+
+
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
+    a = a if hasattr(a, "dtype") else np.asarray(a)
+    return full(
+        a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype
+    )
+
+
+def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
+    return full_like(a, 0.0, dtype, shape=shape)
+
+
+def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
+    return full_like(a, 1.0, dtype, shape=shape)
+
+
+def empty_like(prototype: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
+    return zeros_like(prototype, dtype, shape=shape)
+
+
+def _from_numpy(function: Callable[..., np.ndarray]) -> Callable[..., NDArray]:
+    @functools.wraps(function, assigned=("__name__",), updated=())
+    def create(*args: Any, **kwargs: Any) -> NDArray:
+        return array(function(*args, **kwargs))
+
+    create.__doc__ = f"As `numpy.{function.__name__}`, giving an NDArray."
+    return create
+
+
+arange, linspace, eye, identity = map(_from_numpy, (np.arange, np.linspace, np.eye, np.identity))
+from_dlpack = _from_numpy(np.from_dlpack)
+
+HANDLERS: dict[Any, Callable[..., Any]] = {
+    np.full_like: full_like,
+    np.zeros_like: zeros_like,
+    np.ones_like: ones_like,
+    np.empty_like: empty_like,
+}

@@ -1,0 +1,189 @@
+"""Views: arrays that read from their base and write through to it."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import as_strided
+
+from opfuse.compiler.types import ArrayType
+from opfuse.runtime import queue
+from opfuse.runtime.ndarray import NDArray, wrap
+from opfuse.runtime.numpy_dialect.calls import binding_for
+from opfuse.runtime.numpy_dialect.errors import OpIndexError, OpValueError, refusal, translated
+from opfuse.runtime.numpy_dialect.windows import READ, WRITE, Window
+from opfuse.runtime.value import Value
+
+
+class Source(NamedTuple):
+    base: NDArray
+    windows: tuple[Window, ...]
+
+
+class View(NDArray):
+    """It has no value of its own: reading queues a read of the base, and writing a write to it."""
+
+    __slots__ = ()
+
+    _source: Source
+
+    @property  # type: ignore[override]
+    def _value(self) -> Value:
+        return self._record(READ, [])
+
+    @_value.setter
+    def _value(self, value: Value) -> None:
+        self.assign(wrap(value))
+
+    def assign(self, operand: Any) -> None:
+        self._source.base._value = self._record(WRITE, [operand])
+
+    def _record(self, op: Any, operands: list[Any]) -> Value:
+        base, windows = self._source
+        operands = [base, *operands, *[offset for each in windows for offset in each.offsets()]]
+        forms = tuple([each.form() for each in windows])
+        return queue.record(binding_for(op, len(operands), forms=forms), operands)
+
+    @property
+    def _type(self) -> ArrayType:
+        return ArrayType(self._source.windows[-1].shape, self._source.base.dtype)
+
+    @property
+    def base(self) -> NDArray:
+        return self._source.base
+
+    def _is_spoiled(self) -> bool:
+        return False  # a write needs the rest of the base, and fails if that has no value
+
+    def _read(self) -> np.ndarray:
+        array = self._source.base._read()
+        for window in self._source.windows:
+            array = window.on_host(array)
+        # A view of a large buffer would keep XLA from updating that in place.
+        array = array.copy() if array.size < self._source.base.size else array
+        array.flags.writeable = False
+        return array
+
+
+def source_of(array: NDArray) -> Source:
+    if isinstance(array, View):
+        return array._source
+    return Source(array, (Window.whole(array.shape),))
+
+
+def view(base: NDArray, windows: tuple[Window, ...]) -> View:
+    result = View()
+    result._source = Source(base, windows)
+    return result
+
+
+def index(array: NDArray, key: Sequence[Any]) -> View:
+    """The view for a key of ints, slices and None that has an entry for every axis."""
+    base, (*outer, window) = source_of(array)
+    if None in window.axes:
+        outer, window = [*outer, window], Window.whole(window.shape)
+    ranges, remaining, axes = list(window.ranges), enumerate(window.axes), []
+    for entry in key:
+        position, axis = (0, None) if entry is None else next(remaining)
+        if axis is None:
+            axes.append(None)
+        elif entry.__class__ is slice:
+            ranges[axis] = ranges[axis][entry]
+            axes.append(axis)
+        elif -len(ranges[axis]) <= entry < len(ranges[axis]):
+            ranges[axis] = ranges[axis][entry : entry + 1 or None]
+        else:
+            cause = (
+                f"index {entry} is out of bounds for axis {position} with size {len(ranges[axis])}"
+            )
+            raise refusal(OpIndexError, "index", cause)
+    return view(base, (*outer, Window(window.source, tuple(ranges), tuple(axes))))
+
+
+def transpose(a: NDArray, axes: Any = None) -> NDArray:
+    base, (*outer, window) = source_of(a)
+    rank = len(window.axes)
+    order = range(rank)[::-1] if axes is None else _axes(axes, rank, "transpose")
+    if len(order) != rank:
+        raise refusal(OpValueError, "transpose", f"axes {axes} do not match shape {a.shape}")
+    return view(base, (*outer, window._replace(axes=tuple([window.axes[i] for i in order]))))
+
+
+def swapaxes(a: NDArray, axis1: int, axis2: int) -> NDArray:
+    order = list(range(a.ndim))
+    first, second = (normalize_axis_index(axis, a.ndim) for axis in (axis1, axis2))
+    order[first], order[second] = second, first
+    return transpose(a, order)
+
+
+def moveaxis(a: NDArray, source: Any, destination: Any) -> NDArray:
+    # An array whose axis i has length i shows where NumPy puts each.
+    return transpose(a, np.moveaxis(np.empty(range(a.ndim)), source, destination).shape)
+
+
+def flip(m: NDArray, axis: Any = None) -> NDArray:
+    axes = range(m.ndim) if axis is None else _axes(axis, m.ndim, "flip")
+    return index(m, [slice(None, None, -1 if i in axes else 1) for i in range(m.ndim)])
+
+
+def squeeze(a: NDArray, axis: Any = None) -> NDArray:
+    return _reshaped(a, np.squeeze(_layout(a), axis).shape)
+
+
+def expand_dims(a: NDArray, axis: Any) -> NDArray:
+    return _reshaped(a, np.expand_dims(_layout(a), axis).shape)
+
+
+def reshape(a: NDArray, shape: Any, order: str = "C") -> NDArray:
+    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    if _is_fortran(a, order):
+        return reshape(a.T, sizes[::-1]).T
+    try:
+        sizes = np.broadcast_to(False, a.shape).reshape(sizes).shape
+    except ValueError as error:
+        raise translated(error, "reshape") from None
+    try:
+        if isinstance(a, View):
+            np.reshape(_layout(a), sizes, copy=False)
+    except ValueError:
+        a = a.copy()  # NumPy's strides cannot express it, so writes do not go through
+    return _reshaped(a, sizes)
+
+
+def ravel(a: NDArray, order: str = "C") -> NDArray:
+    if _is_fortran(a, order):
+        return ravel(a.T)
+    if order == "K":
+        a = transpose(a, np.argsort([-abs(stride) for stride in _layout(a).strides], stable=True))
+    return _reshaped(a if _layout(a).flags.c_contiguous else a.copy(), (a.size,))
+
+
+def _is_fortran(a: NDArray, order: str) -> bool:
+    return order == "F" or (order == "A" and _layout(a).flags.fnc)
+
+
+def _reshaped(array: NDArray, shape: tuple[int, ...]) -> NDArray:
+    base, windows = source_of(array)
+    if windows[-1] == Window.whole(windows[-1].source):
+        windows = windows[:-1]
+    return view(base, (*windows, Window.whole(shape)))
+
+
+def _layout(array: NDArray) -> np.ndarray:
+    """A NumPy array with this one's would-be strides. It has no memory, and is never read."""
+    base, windows = source_of(array)
+    strides = [math.prod(base.shape[axis + 1 :]) for axis in range(base.ndim)]
+    layout = as_strided(np.empty(1, bool), base.shape, strides, writeable=False)
+    for window in windows:
+        layout = window.on_host(layout)
+    return layout
+
+
+def _axes(axes: Any, rank: int, op: str) -> tuple[int, ...]:
+    try:
+        return normalize_axis_tuple(axes, rank)
+    except ValueError as error:
+        raise translated(error, op) from None
