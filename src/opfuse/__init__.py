@@ -30,6 +30,7 @@ from opfuse.runtime.numpy_dialect.creation import (
 )
 from opfuse.runtime.queue import stats, sync
 from opfuse.runtime.random_keys import seed
+from opfuse.runtime.recompiles import RecompileWarning
 from opfuse.runtime.scopes import eager, unchecked
 from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
@@ -42,6 +43,7 @@ __all__ = [
     "OpStatus",
     "PostulateMetaOp",
     "PredicateMetaOp",
+    "RecompileWarning",
     "ReduceMetaOp",
     "arange",
     "array",

@@ -13,7 +13,7 @@ import numpy as np
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES
 from opfuse.compiler.executable import counters, wait_for_launches
-from opfuse.runtime import sites
+from opfuse.runtime import recompiles, sites
 from opfuse.runtime.batch import Batch, Entry, lock, nothing
 from opfuse.runtime.modes import Modes, current
 from opfuse.runtime.trie import Node
@@ -56,11 +56,7 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
                 _resolve(value)
                 key.append(batch.admit(operand, value))
         entries, edge = batch.entries, tuple(key)
-        try:
-            node = entries[-1][0].children.get(edge) or entries[-1][0].call(edge, entries)
-        except OpError as error:
-            error.location = sites.describe(code, offset)
-            raise
+        node = entries[-1][0].children.get(edge) or _extend(entries, edge, frame)
         if node.plain:
             result = promise(node.type, batch, node.slot)
             entries.append((node, ref(result), scalars, code, offset))
@@ -70,6 +66,18 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
         if not node.op.needs_size:
             return results
     return record(binding.measuring(int(read(results[0]))), operands, frame)
+
+
+def _extend(entries: Sequence[Entry], edge: tuple[Any, ...], frame: FrameType) -> Node:
+    """The trie's node for an op that has not followed these before."""
+    try:
+        node = entries[-1][0].call(edge, entries)
+    except OpError as error:
+        error.location = sites.describe(frame.f_code, frame.f_lasti)
+        raise
+    assert node.op
+    recompiles.note(node.op, frame)
+    return node
 
 
 def _promise_all(batch: Batch, node: Node, details: tuple[Any, Any, int]) -> tuple[Value, ...]:

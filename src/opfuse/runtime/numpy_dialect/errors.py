@@ -1,5 +1,7 @@
 """Errors that are an `OpError` and also what NumPy raises, so code written for either works."""
 
+import re
+
 from opfuse.runtime import sites
 from opfuse_lowering.status import OpError, OpStatus
 
@@ -35,7 +37,7 @@ def translated(error: Exception, op: str) -> OpError:
         return refusal(OpAxisError, op, error)
     kinds = {IndexError: OpIndexError, OverflowError: OpOverflowError, TypeError: OpTypeError}
     # JAX calls a mismatch of shapes a TypeError, and NumPy a ValueError.
+    if isinstance(error, TypeError) and re.search("shape|dimension", str(error)):
+        return refusal(OpValueError, op, error)
     matching = (ours for theirs, ours in kinds.items() if isinstance(error, theirs))
-    return refusal(
-        OpValueError if "shape" in str(error) else next(matching, OpValueError), op, error
-    )
+    return refusal(next(matching, OpValueError), op, error)
