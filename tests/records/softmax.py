@@ -6,9 +6,10 @@ from tests.support.differences import difference
 from tests.support.records import Sample, record, record_backprop
 
 difference(
-    "The gradient of `log_softmax`",
-    nd4j="Trains through `log_softmax_bp`, which applies the transpose of the right matrix.",
-    ours="`log_softmax_bp` gives ND4J's answer, but `jax.grad` and graphs use the true gradient.",
+    "`log_softmax_bp`",
+    nd4j="Until 2021 it applied the transpose of the right matrix; 1.0.0-M2.1 gives the gradient.",
+    ours="Gives the older answer, which libnd4j's test cases fix. `jax.grad` gives the gradient.",
+    ops="log_softmax_bp",
 )
 
 

@@ -45,9 +45,9 @@ declare_backprop("softmax_bp", "softmax", in_place=True)
 
 @declare("log_softmax_bp", **_ALONG_AN_AXIS)
 def log_softmax_bp(x: Array, gradient: Array, axis: int = -1) -> Array:
-    """ND4J's gradient - sum(softmax(x) * gradient), which is not the gradient of `log_softmax`.
+    """gradient - sum(softmax(x) * gradient), as libnd4j computed it until 2021.
 
-    It is the transpose of that. `jax.grad` and graph training use the true gradient.
+    That is not the gradient of `log_softmax`, which `jax.grad` gives.
     """
     require_shape(gradient, "gradient", x.shape)
     return gradient - jnp.sum(softmax(x, axis) * gradient, _axis_of(x, axis), keepdims=True)
