@@ -12,6 +12,7 @@ from opfuse_lowering.ops.sliding.window import (
     Format3D,
     PaddingMode,
     Placement,
+    same_mode_flag,
     window_iargs,
 )
 
@@ -50,8 +51,8 @@ def conv1d(
     return filters.apply(filters.dense, x, weights, bias, placement)
 
 
-def _declare_2d(name: str, function: Filter, doc: str) -> None:
-    @declare(name, **_options(2, doc=doc + _PADDING))
+def _declare_2d(name: str, function: Filter, doc: str, **options: Any) -> None:
+    @declare(name, **_options(2, doc=doc + _PADDING, **options))
     def convolve(
         x: Array,
         weights: Array,
@@ -92,7 +93,12 @@ _declare_2d("conv2d", filters.dense, "The cross-correlation of images with filte
 _declare_3d(
     "conv3dnew", filters.dense, "The cross-correlation of volumes with filters, plus a bias."
 )
-_declare_2d("deconv2d", filters.dense_transposed, "The transpose of `conv2d`." + _SWAPPED)
+_declare_2d(
+    "deconv2d",
+    filters.dense_transposed,
+    "The transpose of `conv2d`." + _SWAPPED,
+    decode=same_mode_flag(2),
+)
 _declare_3d("deconv3d", filters.dense_transposed, "The transpose of `conv3dnew`." + _SWAPPED)
 _declare_2d(
     "depthwise_conv2d",
@@ -160,6 +166,27 @@ def conv2d_input_bp(
     kernel: Ints = (0, 0),
 ) -> Array:
     """The gradient of `conv2d` for an input of `shape`, given the gradient `x` of its result."""
+    placement = Placement(strides, padding, dilation, padding_mode, data_format)
+    weights = standard_weights(weights, weights_format, kernel)
+    return filters.apply(
+        partial(filters.dense_transposed, shape=shape), x, weights, None, placement
+    )
+
+
+@declare("deconv3d_tf", **_options(3, inputs="shape weights x"))
+def deconv3d_tf(
+    shape: Ints,
+    weights: Array,
+    x: Array,
+    strides: Ints = (1, 1, 1),
+    padding: Ints = (0, 0, 0),
+    dilation: Ints = (1, 1, 1),
+    padding_mode: Literal["valid", "same"] = "valid",
+    data_format: Format3D = "NCDHW",
+    weights_format: Weights3D = "DHWIO",
+    kernel: Ints = (0, 0, 0),
+) -> Array:
+    """The gradient of `conv3dnew` for an input of `shape`, given the gradient `x` of its result."""
     placement = Placement(strides, padding, dilation, padding_mode, data_format)
     weights = standard_weights(weights, weights_format, kernel)
     return filters.apply(

@@ -48,6 +48,11 @@ def apply(
 
 def dense(x: Array, weights: Array, placement: Placement) -> Array:
     """Every output channel reads every input channel."""
+    # XLA's CPU convolution has only a scalar loop for float64.
+    return _dense(x, weights, placement, product_on_cpu=x.dtype == np.float64)
+
+
+def _dense(x: Array, weights: Array, placement: Placement, product_on_cpu: bool) -> Array:
     window, channel = _fit(x, weights, placement)
 
     def by_product(x: Array, weights: Array) -> Array:
@@ -60,7 +65,7 @@ def dense(x: Array, weights: Array, placement: Placement) -> Array:
 
     if window.taps == 1 or 0 in (*window.result_shape, x.size, weights.size):
         return by_product(x, weights)
-    if x.dtype == np.float64:  # XLA's CPU convolution has only a scalar loop for it
+    if product_on_cpu:
         return lax.platform_dependent(x, weights, cpu=by_product, default=by_convolution)
     return by_convolution(x, weights)
 
@@ -112,7 +117,8 @@ def dense_transposed(
     require(min(shape) >= 0, "shape", f"expected no negative size, got {shape}")
     expected = placement.over(shape, kernel).result_shape
     require_shape(x, "x", replaced(expected, (channel,), weights.shape[-1:]))
-    return transposed(lambda image: dense(image, weights, placement), shape, x)
+    # A transposed convolution would multiply the zeros between strides; a product does not.
+    return transposed(lambda image: _dense(image, weights, placement, True), shape, x)
 
 
 def _fit(x: Array, weights: Array, placement: Placement) -> tuple[Window, int]:

@@ -1,4 +1,8 @@
-"""The pooling ops. Strides default to the kernel, so that windows do not overlap."""
+"""The pooling ops.
+
+Strides default to the kernel, so that windows do not overlap. `size` sets the number of windows
+along each axis, where that should not be what the padding mode gives.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -10,6 +14,7 @@ from jax import lax
 from opfuse_lowering import (
     FLOATS,
     NUMERIC,
+    Arguments,
     Array,
     DType,
     Ints,
@@ -25,6 +30,7 @@ from opfuse_lowering.ops.sliding.window import (
     PaddingMode,
     Placement,
     Window,
+    same_mode_flag,
     window_iargs,
 )
 
@@ -41,18 +47,18 @@ def _window(
     dilation: Ints,
     mode: str,
     data_format: str,
+    size: Ints | None,
 ) -> Window:
-    return Placement(strides or kernel, padding, dilation, mode, data_format).over(x.shape, kernel)
+    return Placement(strides or kernel, padding, dilation, mode, data_format).over(
+        x.shape, kernel, size
+    )
 
 
-def _iargs(rank: int, extra: str = "_") -> str:
-    return f"{window_iargs(rank)} {extra} | data_format"
+def _convention(rank: int, rest: str) -> dict[str, Any]:
+    return {"iargs": f"{window_iargs(rank)} {rest}", "decode": same_mode_flag(rank)}
 
 
-_MAX_IARGS = f"{window_iargs(2)} | _ data_format"
-
-
-@declare("maxpool2d", iargs=_MAX_IARGS, synonyms="MaxPool MaxPool2D maxpool")
+@declare("maxpool2d", **_convention(2, "| _ data_format"), synonyms="MaxPool MaxPool2D maxpool")
 def maxpool2d(
     x: Array,
     kernel: Ints,
@@ -61,13 +67,14 @@ def maxpool2d(
     dilation: Ints = (1, 1),
     padding_mode: PaddingMode = "valid",
     data_format: Format2D = "NCHW",
+    size: Ints | None = None,
 ) -> Array:
     """The maximum of each window of an image. The first of equal maxima takes the gradient."""
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     return window_max(x, window)
 
 
-@declare("maxpool3dnew", iargs=_iargs(3))
+@declare("maxpool3dnew", **_convention(3, "_ | data_format"))
 def maxpool3d(
     x: Array,
     kernel: Ints,
@@ -76,13 +83,14 @@ def maxpool3d(
     dilation: Ints = (1, 1, 1),
     padding_mode: PaddingMode = "valid",
     data_format: Format3D = "NCDHW",
+    size: Ints | None = None,
 ) -> Array:
     """The maximum of each window of a volume. The first of equal maxima takes the gradient."""
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     return window_max(x, window)
 
 
-@declare("max_pool_with_argmax", iargs=_MAX_IARGS, dargs="dtype", dtypes=NUMERIC)
+@declare("max_pool_with_argmax", **_convention(2, "| _ data_format"), dargs="dtype", dtypes=NUMERIC)
 def max_pool_with_argmax(
     x: Array,
     kernel: Ints,
@@ -92,10 +100,11 @@ def max_pool_with_argmax(
     padding_mode: PaddingMode = "valid",
     data_format: Format2D = "NCHW",
     dtype: DType = _INT64,
+    size: Ints | None = None,
 ) -> tuple[Array, Array]:
     """`maxpool2d`, and the flat position of each maximum in its image; -1 for mere padding."""
     require(dtype in (np.int32, np.int64), "dtype", f"expected int32 or int64, got {dtype}")
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     pixel, channel = window_argmax(x, window).astype(dtype), data_format.index("C")
     channels = lax.broadcasted_iota(dtype, pixel.shape, channel)
     pixels = x.shape[window.axes[0]] * x.shape[window.axes[1]]
@@ -114,7 +123,7 @@ def _average(x: Array, window: Window, divisor: str) -> Array:
 
 @declare(
     "avgpool2d",
-    iargs=_iargs(2, "divisor"),
+    **_convention(2, "divisor | data_format"),
     synonyms="AvgPool AvgPool2D avgpool",
     dtypes=FLOATS,
     widen=True,
@@ -128,13 +137,14 @@ def avgpool2d(
     padding_mode: PaddingMode = "valid",
     data_format: Format2D = "NCHW",
     divisor: Divisor = "exclude_padding",
+    size: Ints | None = None,
 ) -> Array:
     """The mean of each window of an image."""
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     return _average(x, window, divisor)
 
 
-@declare("avgpool3dnew", iargs=_iargs(3, "divisor"), dtypes=FLOATS, widen=True)
+@declare("avgpool3dnew", **_convention(3, "divisor | data_format"), dtypes=FLOATS, widen=True)
 def avgpool3d(
     x: Array,
     kernel: Ints,
@@ -144,15 +154,16 @@ def avgpool3d(
     padding_mode: PaddingMode = "valid",
     data_format: Format3D = "NCDHW",
     divisor: Divisor = "exclude_padding",
+    size: Ints | None = None,
 ) -> Array:
     """The mean of each window of a volume."""
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     return _average(x, window, divisor)
 
 
 @declare(
     "pnormpool2d",
-    iargs=_iargs(2, "p"),
+    **_convention(2, "p | data_format"),
     synonyms="PnormPool PnormPool2D pnormpool",
     dtypes=FLOATS,
     widen=True,
@@ -166,10 +177,11 @@ def pnormpool2d(
     padding_mode: PaddingMode = "valid",
     data_format: Format2D = "NCHW",
     p: int = 2,
+    size: Ints | None = None,
 ) -> Array:
     """The p-norm of each window of an image. A window of zeros has no gradient."""
     require(p >= 1, "p", f"expected at least 1, got {p}")
-    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format)
+    window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
     magnitude = x * jnp.sign(x)  # unlike abs, it has slope 0 at 0
     # Powers are taken relative to the window's largest value, so that they stay in range.
     largest = window_max(lax.stop_gradient(magnitude), window)
@@ -183,8 +195,24 @@ def pnormpool2d(
     return jnp.where(total == 0, 0, scale * jnp.where(total == 0, 1, total) ** (1 / p))
 
 
-declare_backprop("maxpool2d_bp", "maxpool2d", iargs=_iargs(2), synonyms="MaxPool2D_bp MaxPool_bp")
-declare_backprop("maxpool3dnew_bp", "maxpool3dnew")
-declare_backprop("avgpool2d_bp", "avgpool2d")
-declare_backprop("avgpool3dnew_bp", "avgpool3dnew")
-declare_backprop("pnormpool2d_bp", "pnormpool2d", targs="_ |")
+def _declare_gradient(forward: str, rank: int, **options: Any) -> None:
+    """ND4J lays out as many windows as the gradient has, whatever the padding mode would give."""
+
+    def decode(arguments: Arguments) -> dict[str, Any]:
+        shape, channels_last = (
+            np.shape(arguments.inputs[1]),
+            any(arguments.iargs[4 * rank + 2 :][:1]),
+        )
+        size = shape[1:-1] if channels_last else shape[2:]
+        return {**same_mode_flag(rank)(arguments), "size": size if len(size) == rank else None}
+
+    declare_backprop(f"{forward}_bp", forward, decode=decode, **options)
+
+
+_declare_gradient(
+    "maxpool2d", 2, iargs=f"{window_iargs(2)} _ | data_format", synonyms="MaxPool2D_bp MaxPool_bp"
+)
+_declare_gradient("maxpool3dnew", 3)
+_declare_gradient("avgpool2d", 2)
+_declare_gradient("avgpool3dnew", 3)
+_declare_gradient("pnormpool2d", 2, targs="_ |")

@@ -10,6 +10,7 @@ import numpy as np
 from jax import lax
 
 from opfuse_lowering import Array, Ints, require
+from opfuse_lowering.convention import Decoder
 
 PaddingMode = Literal["valid", "same", "causal"]
 Format1D = Literal["NCW", "NWC"]
@@ -22,6 +23,11 @@ MAX_UNROLLED = 64  # taps; beyond it a window is not unrolled, so that compile t
 def window_iargs(rank: int) -> str:
     """The integer arguments with which nearly every op here begins."""
     return f"kernel:{rank} strides:{rank} padding:{rank} dilation:{rank} padding_mode"
+
+
+def same_mode_flag(rank: int) -> Decoder:
+    """For the ops whose kernels in ND4J read the padding mode as a flag, so that 2 means "same"."""
+    return lambda arguments: {"padding_mode": min(arguments.iargs[4 * rank], 1)}
 
 
 def per_axis(values: Ints, rank: int, argument: str, least: int = 1) -> Ints:
@@ -180,8 +186,10 @@ class Placement(NamedTuple):
         )
         return list(zip(*columns, strict=True))
 
-    def over(self, shape: Ints, kernel: Ints, *, may_skip: bool = True) -> Window:
-        """The window on an array of `shape`.
+    def over(
+        self, shape: Ints, kernel: Ints, size: Ints | None = None, *, may_skip: bool = True
+    ) -> Window:
+        """The window on an array of `shape`. `size` overrides the number of windows on each axis.
 
         Where strides outrun the kernel, ND4J's "same" mode centres the windows by skipping input.
         Without `may_skip` they start at the edge, as TensorFlow's do.
@@ -189,19 +197,22 @@ class Placement(NamedTuple):
         slides = []
         axes = spatial_axes(shape, self.data_format)
         for axis, (taps, stride, dilation, before) in zip(axes, self.steps(kernel), strict=True):
-            size, extent = shape[axis], (taps - 1) * dilation + 1
-            count = -(-size // stride)
-            # ND4J's divisions round towards zero, so a lone window may overhang its input.
-            if self.mode == "valid":
-                count = math.trunc((size + 2 * before - extent) / stride) + 1
+            length, extent = shape[axis], (taps - 1) * dilation + 1
+            if size is not None:
+                count = per_axis(size, len(axes), "size", 0)[len(slides)]
+            elif self.mode == "valid":
+                # ND4J's divisions round towards zero, so a lone window may overhang its input.
+                count = math.trunc((length + 2 * before - extent) / stride) + 1
                 cause = f"a window of {extent} does not fit axis {axis} of shape {shape}"
                 require(count >= 0, "kernel", cause)
-            elif self.mode == "same":
-                before = math.trunc(((count - 1) * stride + extent - size) / 2)
-                before = before if may_skip and count else max(before, 0)
             else:
+                count = -(-length // stride)
+            if self.mode == "same":
+                before = math.trunc(((count - 1) * stride + extent - length) / 2)
+                before = before if may_skip and count else max(before, 0)
+            elif self.mode == "causal":
                 before = extent - 1
-            slides.append(Slide(axis, size, taps, stride, dilation, before, count))
+            slides.append(Slide(axis, length, taps, stride, dilation, before, count))
         return Window(shape, tuple(slides))
 
 
