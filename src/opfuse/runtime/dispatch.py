@@ -56,10 +56,10 @@ def _route(
             cause = "a traced value cannot be written to an NDArray; use `of.jit`"
             raise OpError(cause, "out", OpStatus.BAD_OUTPUT, binding.op.name)
         operands = [np.asarray(x) if isinstance(x, list | tuple) else x for x in operands]
-        return inline_op(binding, _fit_scalars(binding, operands, raw))
+        return inline_op(binding, fit_scalars(binding, operands, raw))
     if stays_jax and not queue.thread.batch.is_recording:
-        return _launch_now(binding, _fit_scalars(binding, operands, raw))
-    operands = _fit_scalars(binding, _as_cells(binding, operands), raw)
+        return _launch_now(binding, fit_scalars(binding, operands, raw))
+    operands = fit_scalars(binding, _as_cells(binding, operands), raw)
     if out:
         results = destinations.write(binding, operands, out, conform)
     else:
@@ -94,7 +94,7 @@ def _as_cells(binding: Binding, operands: list[Any]) -> list[Any]:
     return operands
 
 
-def _fit_scalars(binding: Binding, operands: list[Any], raw: bool) -> list[Any]:
+def fit_scalars(binding: Binding, operands: list[Any], raw: bool) -> list[Any]:
     """Give each Python scalar of an elementwise op the kind of the array whose dtype it takes."""
     dtype = None
     if binding.op.elementwise:
