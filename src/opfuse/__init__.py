@@ -1,6 +1,8 @@
 """ND4J's op layer, compiled by XLA."""
 
 from opfuse import ops
+from opfuse.api.graph import Graph, load
+from opfuse.formats.errors import FormatError
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
 from opfuse.runtime.jit import jit
 from opfuse.runtime.meta_ops import (
@@ -36,6 +38,8 @@ from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
 
 __all__ = [
+    "FormatError",
+    "Graph",
     "InvertedPredicateMetaOp",
     "MetaOp",
     "NDArray",
@@ -62,6 +66,7 @@ __all__ = [
     "identity",
     "jit",
     "linspace",
+    "load",
     "ones",
     "ones_like",
     "op_names",

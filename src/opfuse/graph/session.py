@@ -1,0 +1,156 @@
+"""A model that is ready to run: its schedules by outputs, and its prepared launches."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opfuse.compiler.buffers import on_device, private_copy
+from opfuse.graph.cache import BoundedCache
+from opfuse.graph.feeds import as_array, check_names, explain_shapes, unknown_name
+from opfuse.graph.model import Kind, Model
+from opfuse.graph.runner import Runner, launch_segment, not_numbers
+from opfuse.graph.schedule import schedule
+from opfuse.graph.segments import Segment
+from opfuse.graph.stager import is_array
+from opfuse.graph.steps import KEY, Name
+from opfuse.runtime.random_keys import next_key
+from opfuse_lowering import OpError, OpStatus
+
+_MAX_QUERIES = 64
+_MAX_PREPARED = 256
+
+
+class Query:
+    """The part of a model that some outputs need."""
+
+    def __init__(self, model: Model, outputs: tuple[str, ...]) -> None:
+        for name in outputs:
+            if name not in model.variables:
+                raise unknown_name(name, "variable", model.variables)
+        self.block = schedule(model, outputs)
+        self.runner = Runner(model)
+        inputs = [model.variables[name] for name in self.block.inputs if isinstance(name, str)]
+        self.placeholders = {v.name: v for v in inputs if v.kind is Kind.PLACEHOLDER}
+        self.stored = [v.name for v in inputs if v.kind is not Kind.PLACEHOLDER]
+        self.is_random = KEY in self.block.inputs
+
+    def inputs(self, arrays: Mapping[str, Any], fed: Sequence[Any]) -> dict[Name, Any]:
+        """The block's inputs. `fed` has the placeholders' values, then the key if it needs one."""
+        stored: dict[Name, Any] = {name: arrays[name] for name in self.stored}
+        return stored | dict(zip((*self.placeholders, KEY), fed, strict=False))
+
+
+class _Prepared(NamedTuple):
+    """A run that is one launch, with every argument in place but the feeds."""
+
+    segment: Segment
+    arguments: list[Any]
+    slots: list[tuple[int, int]]  # positions among the arguments and among the feeds
+    results: list[int]
+
+
+class Session:
+    """Runs a model. Threads may share it, and each run sees the variables of one moment."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._queries: BoundedCache[tuple[str, ...], Query] = BoundedCache(_MAX_QUERIES)
+        self._prepared: BoundedCache[tuple, _Prepared] = BoundedCache(_MAX_PREPARED)
+        self._lock = threading.Lock()
+
+    def query(self, outputs: tuple[str, ...]) -> Query:
+        return self._queries.get(outputs) or self._queries.keep(outputs, Query(self.model, outputs))
+
+    def assign(self, arrays: Mapping[str, Any]) -> None:
+        """Give variables new values, all at once: JAX arrays of the types that they have."""
+        with self._lock:
+            self.model.arrays = {**self.model.arrays, **arrays}
+            self._prepared = BoundedCache(_MAX_PREPARED)
+
+    def conformed(self, name: str, data: Any) -> Any:
+        """`data` as a new value for a variable, out of reach of the caller's later writes."""
+        if self.model.kind_of(name) is not Kind.VARIABLE:
+            raise unknown_name(name, "trainable variable", self.model.names(Kind.VARIABLE))
+        array = as_array(self.model.variables[name], data)
+        require_same_shape(name, array, self.model.arrays[name])
+        return _detached(array)
+
+    def fed(self, query: Query, feeds: Mapping[str, Any]) -> list[Any]:
+        """The values of the query's placeholders. NumPy arrays among them may be the caller's."""
+        if feeds.__class__ is not dict or feeds.keys() != query.placeholders.keys():
+            check_names(self.model, feeds, query.placeholders)
+        fed = []
+        for name, variable in query.placeholders.items():
+            value = feeds[name] if name in feeds else self.model.arrays[name]
+            if value.__class__ is not np.ndarray or value.dtype is not variable.dtype:
+                value = as_array(variable, value)
+            fed.append(value)
+        return fed
+
+    def run(self, feeds: Mapping[str, Any], outputs: tuple[str, ...]) -> list[Any]:
+        """The outputs, as JAX arrays or NumPy arrays of strings."""
+        query = self._queries.get(outputs) or self.query(outputs)
+        fed = self.fed(query, feeds)
+        key, is_borrowed = [query], False
+        for value in fed:
+            key += value.shape, value.dtype
+            is_borrowed |= value.__class__ is np.ndarray
+        if query.is_random:
+            fed.append(next_key())
+        prepared = self._prepared.get(tuple(key))
+        if prepared is None:
+            return self._prepare_and_run(query, fed, tuple(key))
+        arguments = prepared.arguments.copy()
+        for position, index in prepared.slots:
+            arguments[position] = fed[index]
+        results = launch_segment(prepared.segment, arguments)
+        if is_borrowed:
+            # XLA reads the caller's memory in place. Waiting costs less than a copy would.
+            results[0].block_until_ready()
+        return [results[position] for position in prepared.results]
+
+    def _prepare_and_run(self, query: Query, fed: list[Any], key: tuple) -> list[Any]:
+        cache = self._prepared  # before the arrays, so that stale ones never enter a fresh cache
+        inputs, block = query.inputs(self.model.arrays, fed), query.block
+        results = self.evaluate(query, inputs)
+        segment = query.runner.segment(block, inputs)
+        is_one_launch = segment.stop == len(block.steps) and segment.results.keys() >= {
+            *block.outputs
+        }
+        if is_one_launch and results and query.placeholders.keys().isdisjoint(segment.guards):
+            indices = {name: index for index, name in enumerate((*query.placeholders, KEY))}
+            slots = [
+                (i, indices[name]) for i, name in enumerate(segment.sources) if name in indices
+            ]
+            arguments = segment.arrays(inputs | dict.fromkeys(indices))
+            positions = [segment.results[name] for name in block.outputs]
+            cache.keep(key, _Prepared(segment, arguments, slots, positions))
+        return results
+
+    def evaluate(self, query: Query, inputs: Mapping[Name, Any]) -> list[Any]:
+        """The query's outputs for these inputs, which have been read by the time it returns."""
+        try:
+            results = query.runner.run(query.block, inputs)
+        except OpError as error:
+            explain_shapes(error, self.model, {name: inputs[name] for name in query.placeholders})
+            raise
+        for name, result in zip(query.block.outputs, results, strict=True):
+            if not hasattr(result, "shape"):
+                raise not_numbers(name, result)
+        return [
+            _detached(result).block_until_ready() if is_array(result) else result.copy()
+            for result in results
+        ]
+
+
+def require_same_shape(name: str, new: Any, old: Any) -> None:
+    if new.shape != old.shape:
+        cause = f"expected shape {old.shape}, got {new.shape}"
+        raise OpError(cause, repr(name), OpStatus.BAD_SHAPE)
+
+
+def _detached(array: Any) -> Any:
+    """A JAX array that shares no memory with a NumPy array of the caller's."""
+    return on_device(private_copy(array, array.dtype) if isinstance(array, np.ndarray) else array)

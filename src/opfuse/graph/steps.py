@@ -1,0 +1,168 @@
+"""A graph as structured code: blocks of steps, in which branches and loops nest."""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from opfuse.graph.model import Node
+from opfuse_lowering import OpError, OpStatus
+from opfuse_lowering.op import Op
+
+Name = Hashable  # a variable's name, or a tuple for a value that the file does not name
+KEY: Name = ("key",)  # the run's source of randomness
+
+MAX_NESTING = 100
+
+
+def malformed(cause: str, location: str | None = None) -> OpError:
+    return OpError(cause, status=OpStatus.BAD_GRAPH, location=location)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    location: str
+    reads: tuple[Name, ...]
+    writes: tuple[Name, ...]
+    after: tuple[Name, ...]  # values that it waits for, but does not read
+
+    @property
+    def needs(self) -> tuple[Name, ...]:
+        return (*self.reads, *self.after)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Step):
+    """A node's op. A random one reads KEY after the node's inputs, and varies it by `salt`."""
+
+    node: Node
+    op: Op
+    salt: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Route(Step):
+    """Passes a value on. Until branches and loops are nested, `role` says what for."""
+
+    role: str = "alias"
+    frame: Hashable = None  # of an enter
+    gate: tuple[Name, bool] | None = None  # of one side of a switch: the predicate, and its value
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    steps: tuple[Step, ...]
+    outputs: tuple[Name, ...]  # None for one that only the other branch has
+
+    @cached_property
+    def last_reads(self) -> dict[Name, int]:
+        """For each value, the position of its last reader. Outputs are read after every step."""
+        reads = [*(step.reads for step in self.steps), self.outputs]
+        return {name: i for i, names in enumerate(reads) for name in names if name is not None}
+
+    @cached_property
+    def inputs(self) -> tuple[Name, ...]:
+        return self.live_at(0)
+
+    @cached_property
+    def depth(self) -> int:
+        """How deep its branches and loops nest."""
+        nested = [block for step in self.steps for block in blocks_of(step)]
+        return max((block.depth + 1 for block in nested), default=0)
+
+    def live_at(self, position: int) -> tuple[Name, ...]:
+        """The values that the steps from `position` on take from before it."""
+        written = {name for step in self.steps[position:] for name in step.writes}
+        reads = self.last_reads.items()
+        return tuple(name for name, last in reads if last >= position and name not in written)
+
+
+@dataclass(frozen=True, eq=False)
+class Cond(Step):
+    predicate: Name
+    branches: tuple[Block, Block]  # if false, and if true
+
+
+class Carry(NamedTuple):
+    """A loop variable. The body gives the next value of each, in order."""
+
+    initial: Name
+    current: Name
+    is_fixed: bool  # the body hands it on unchanged
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Step):
+    carries: tuple[Carry, ...]
+    test: Block
+    body: Block
+    exits: tuple[int, ...]  # for each of `writes`, a position among the carries
+
+
+def blocks_of(step: Step) -> tuple[Block, ...]:
+    if isinstance(step, Loop):
+        return step.test, step.body
+    return step.branches if isinstance(step, Cond) else ()
+
+
+def has_role(step: Step | None, role: str) -> bool:
+    return isinstance(step, Route) and step.role == role
+
+
+def producers(steps: Iterable[Step]) -> dict[Name, Step]:
+    return {name: step for step in steps for name in step.writes}
+
+
+def needed_by(names: Iterable[Name], steps: Sequence[Step]) -> list[Step]:
+    """Those of `steps` that `names` come from or wait for."""
+    producer, stack, needed = producers(steps), list(names), set()
+    while stack:
+        step = producer.get(stack.pop())
+        if step is not None and step not in needed:
+            needed.add(step)
+            stack += step.needs
+    return [step for step in steps if step in needed]
+
+
+def origin(name: Name, producer: dict[Name, Step]) -> Name:
+    """The value that `name` is an alias of."""
+    while has_role(producer.get(name), "alias"):
+        name = producer[name].reads[0]
+    return name
+
+
+class Frontier:
+    """Hands out steps in dependency order, keeping to the given order where it can."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+        position = {name: i for i, step in enumerate(steps) for name in step.writes}
+        self._sorter = TopologicalSorter(
+            {i: [position[n] for n in step.needs if n in position] for i, step in enumerate(steps)}
+        )
+        try:
+            self._sorter.prepare()
+        except CycleError as error:
+            raise malformed("it depends on itself", steps[error.args[1][0]].location) from None
+        self._ready = sorted(self._sorter.get_ready())
+
+    @property
+    def ready(self) -> list[Step]:
+        return [self._steps[position] for position in self._ready]
+
+    def take(self, accepts: Callable[[Step], bool] = lambda step: True) -> list[Step]:
+        """The accepted steps that are ready, and those that they make ready in turn."""
+        taken, left = [], []
+        while self._ready:
+            position = heapq.heappop(self._ready)
+            if not accepts(self._steps[position]):
+                left.append(position)
+                continue
+            taken.append(self._steps[position])
+            self._sorter.done(position)
+            for successor in self._sorter.get_ready():
+                heapq.heappush(self._ready, successor)
+        self._ready = sorted(left)
+        return taken

@@ -1,0 +1,46 @@
+"""Saved graphs with recorded results: the project's fixtures, and upstream's models."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import opfuse as of
+from tests.support.shared import SHARED
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+
+
+class Case:
+    def __init__(self, folder):
+        self.folder, self.name = folder, folder.name
+        self.details = json.loads((folder / "case.json").read_text())
+        self.path = folder / self.details["model"]
+
+    def arrays(self, name):
+        with np.load(self.folder / f"{name}.npz") as arrays:
+            return dict(arrays)
+
+    def load(self):
+        return of.load(self.path)
+
+    def assert_matches(self, results, name="expected"):
+        """Compare with the recorded arrays `name`, within the case's tolerance for them."""
+        for key, wanted in self.arrays(name).items():
+            got = np.asarray(results[key])
+            if key in self.details.get("bfloat16_stored_as_float32", ()):
+                assert got.dtype.name == "bfloat16"
+                got = got.astype(np.float32)
+            if wanted.dtype.kind == "f":
+                tolerance = self.details["tolerance"][name]
+                np.testing.assert_allclose(got, wanted, err_msg=key, strict=True, **tolerance)
+            else:
+                np.testing.assert_array_equal(got, wanted, err_msg=key, strict=True)
+
+
+def _cases(root):
+    return {path.parent.name: Case(path.parent) for path in sorted(root.glob("*/case.json"))}
+
+
+FIXTURE_CASES = _cases(FIXTURES)
+SHARED_CASES = _cases(SHARED / "models")
