@@ -98,12 +98,7 @@ def verify(name: str, *inputs: Any) -> bool:
 
 
 def _run(op: Op, arguments: Arguments, in_place: bool, conform: Conform) -> Any:
-    for index, array in enumerate(arguments.inputs):
-        if array is None:
-            raise OpError(
-                "expected an array, got None", f"input {index}", OpStatus.BAD_INPUT, op.name
-            )
-    inputs = [_with_shape(array) for array in arguments.inputs]
+    inputs = [_with_shape(op, index, array) for index, array in enumerate(arguments.inputs)]
     named = op.decode(arguments._replace(inputs=inputs))
     out = inputs[: op.in_place or 1] if in_place else arguments.outputs
     checks_before = queue.checks_queued()
@@ -113,7 +108,14 @@ def _run(op: Op, arguments: Arguments, in_place: bool, conform: Conform) -> Any:
     return results
 
 
-def _with_shape(array: Any) -> Any:
+def _with_shape(op: Op, index: int, array: Any) -> Any:
     """Decoders look at shapes, which a nested list does not have."""
-    has_shape = isinstance(array, Cell | jax.Array) or array.__class__ in SCALARS
-    return array if has_shape else np.asarray(array)
+    if isinstance(array, Cell | jax.Array) or array.__class__ in SCALARS:
+        return array
+    cause = "expected an array, got None"
+    if array is not None:
+        try:
+            return np.asarray(array)
+        except ValueError as error:
+            cause = f"not an array: {error}"
+    raise OpError(cause, f"input {index}", OpStatus.BAD_INPUT, op.name)
