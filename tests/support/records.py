@@ -58,7 +58,10 @@ class Sample:
         return Arguments(self.inputs, self.iargs, self.targs, self.bargs, self.dargs, self.sargs)
 
     def execute(self, name):
-        return [np.asarray(result) for result in of.execute(name, *self.arguments)]
+        inputs = list(self.inputs)
+        if registry.find(name).writes_input and isinstance(inputs[0], np.ndarray):
+            inputs[0] = of.array(inputs[0])
+        return [np.asarray(result) for result in of.execute(name, inputs, *self.arguments[1:])]
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,9 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.ops.masking import true_positions
 from opfuse_lowering.ops.tensor.arguments import INT32, INT64, is_vector, require_one_dtype
 from opfuse_lowering.positions import as_indices, checked_indices, take
-
-
-def true_positions(mask: Array) -> Array:
-    """The positions at which a vector is true."""
-    return jnp.flatnonzero(mask, size=measured(jnp.count_nonzero(mask)))
 
 
 @declare("unique_with_counts", dtypes=NUMERIC)
@@ -51,7 +47,7 @@ def unique(x: Array) -> tuple[Array, Array]:
     first = jnp.zeros_like(place).at[order].set(first_of_run, unique_indices=True)
     is_first = first == place
     number = jnp.cumsum(is_first, dtype=index_dtype) - 1
-    return take(x, true_positions(is_first)), take(number, first)
+    return take(x, true_positions(is_first)[0]), take(number, first)
 
 
 @declare("listdiff", dtypes=NUMERIC)
@@ -62,8 +58,8 @@ def listdiff(x: Array, y: Array) -> tuple[Array, Array]:
     require_one_dtype((x, y), "y")
     ascending = jnp.sort(y)
     absent = take(ascending, jnp.searchsorted(ascending, x)) != x if y.size else jnp.ones(x.shape)
-    positions = true_positions(absent)
-    return take(x, positions), positions.astype(available(INT64))
+    (positions,) = true_positions(absent)
+    return take(x, positions), positions
 
 
 def _tally(count: int, bins: Array, weights: Array | None, dtype: np.dtype) -> Array:

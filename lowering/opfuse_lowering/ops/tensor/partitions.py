@@ -13,7 +13,7 @@ from opfuse_lowering import (
     require,
     require_shape,
 )
-from opfuse_lowering.ops.tensor.counting import true_positions
+from opfuse_lowering.ops.masking import true_positions
 from opfuse_lowering.positions import as_indices, checked_indices, set_rows, take
 
 
@@ -29,7 +29,7 @@ def dynamic_partition(x: Array, partitions: Array, num_partitions: int) -> tuple
     """For each number below `num_partitions`, the slices of x that `partitions` marks with it."""
     require(num_partitions > 0, "num_partitions", f"expected 1 or more, got {num_partitions}")
     rows, marks = _as_rows(x, partitions, "x"), as_indices(partitions.ravel())
-    return tuple(take(rows, true_positions(marks == number)) for number in range(num_partitions))
+    return tuple(take(rows, true_positions(marks == i)[0]) for i in range(num_partitions))
 
 
 @declare("dynamic_partition_bp", iargs="num_partitions", dtypes={"partitions": NUMERIC})

@@ -115,7 +115,7 @@ def reshapeas(x: Array, like: Array) -> Array:
     return x.reshape(like.shape)
 
 
-@declare("flatten_2d", iargs="axis")
+@declare("flatten_2d", iargs="axis |")
 def flatten_2d(x: Array, axis: int = 1) -> Array:
     """x as a matrix: the axes before `axis` make its rows, and the rest its columns."""
     require(abs(axis) <= x.ndim, "axis", f"{axis} is out of range for rank {x.ndim}")
