@@ -109,12 +109,14 @@ def _multiply_float_rows(x: Array, rows: Array, factors: Array) -> Array:
 @_multiply_float_rows.defjvp
 def _multiply_float_rows_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     (x, rows, factors), (x_tangent, _, factor_tangent) = primals, tangents
-    # Zeros are counted apart, so that a factor can be divided out of its row's product.
-    is_zero = factors == 0
-    nonzero = jnp.where(is_zero, 1, factors)
-    zeros = jnp.zeros(x.shape, np.int32).at[rows].add(is_zero.astype(np.int32), mode="drop")
-    others = numerics.true_divide(take(_multiply_float_rows(x, rows, nonzero), rows), nonzero)
-    slope = jnp.where(take(zeros, rows) == is_zero, others, 0)
-    scale = _multiply_float_rows(jnp.ones_like(x), rows, factors)
+    # A factor's slope is its row's product without it. Zeros and non-finite factors cannot be
+    # divided out again, so they are multiplied apart.
+    apart = (factors == 0) | ~jnp.isfinite(factors)
+    plain, ones = jnp.where(apart, 1, factors), jnp.ones_like(x)
+    count = jnp.zeros(x.shape, np.int32).at[rows].add(apart.astype(np.int32), mode="drop")
+    others_apart = take(_multiply_float_rows(ones, rows, jnp.where(apart, factors, 1)), rows)
+    slope = numerics.true_divide(take(_multiply_float_rows(x, rows, plain), rows), plain)
+    slope *= jnp.where(take(count, rows) == apart, 1, others_apart)
+    scale = _multiply_float_rows(ones, rows, factors)
     tangent = (x_tangent * scale).at[rows].add(slope * factor_tangent, mode="drop")
     return _multiply_float_rows(x, rows, factors), tangent

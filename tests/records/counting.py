@@ -73,7 +73,7 @@ record(
 )
 record(
     "nth_element",
-    lambda x, n, reverse: np.sort(x)[..., ~n if reverse else n],
+    lambda x, n, reverse: np.sort(x)[..., -1 - n if reverse else n],
     lambda draw: [Sample([draw(draw.n, 5), scalar(3)]), Sample([draw(6), scalar(1)], iargs=[1])],
     bad=lambda draw: [Sample([draw(3), scalar(3)], error=r"n: .* out of range \[0, 3\)")],
     dtypes=NUMERIC_DTYPES,

@@ -97,7 +97,9 @@ record(
         Sample([], iargs=[0, 3, 0], error="delta: steps of 0 do not lead from 0 to 3"),
         Sample([], iargs=[5, 2], error="delta: steps of 1"),
         Sample([], error="start: a value is required"),
+        Sample([], targs=[0.0, np.inf], error="limit: expected a finite number"),
     ],
+    gaps={"nonfinite": "a range with such a bound has no length, and is refused"},
     dtypes=NUMERIC_DTYPES,
 )
 record(

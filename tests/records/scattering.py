@@ -12,6 +12,12 @@ difference(
     ops="scatter_update",
 )
 
+TOO_WIDE = difference(
+    "`scatter_add`",
+    nd4j="Accepts updates that are wider than the rows, and uses their first elements.",
+    ours="Refuses them, as the other scatters do.",
+)
+
 LOCK = [True]  # without it, ND4J's threads race where an index repeats
 
 
@@ -59,7 +65,11 @@ def bad_rows(draw):
     return [
         Sample([draw(3), ints(3), draw(1)], bargs=[True, True], error=r"out of range \[0, 3\)"),
         Sample([draw(3), ints(-1), draw(1)], error="out of range", nd4j_differs=UNCHECKED),
-        Sample([draw(3, 2), ints(0), draw(1, 3)], error=r"updates: expected shape \(1, 2\)"),
+        Sample(
+            [draw(3, 2), ints(0), draw(1, 3)],
+            error=r"updates: expected shape \(1, 2\)",
+            nd4j_differs=TOO_WIDE,
+        ),
         Sample([draw(), ints(0), draw(1)], error="x: expected rank 1 or more"),
     ]
 

@@ -5,8 +5,9 @@ from tests.support.integers import ints, scalar
 from tests.support.records import ALL_DTYPES, Sample, record, record_backprop
 
 BOUNDS = difference(
-    "`strided_slice`",
-    nd4j="Gives an empty array for a negative stride, and refuses an end past the axis.",
+    "`strided_slice`, `strided_slice_bp`",
+    nd4j="Gives an empty array for a negative stride, and refuses an end past the axis. After a "
+    "shrunk axis, the gradient checks the end against the wrong axis.",
     ours="Slices as TensorFlow and NumPy do.",
 )
 UNCHECKED = difference(
@@ -70,7 +71,7 @@ def strided_slices(draw):
     """The masks come in the order begin, ellipsis, end, new axis, shrink."""
     return [
         Sample([draw(draw.n, 6), ints(0, 1), ints(0, 6), ints(1, 2)], iargs=[1, 0, 1, 0, 0]),
-        Sample([draw(3, 4, 2), ints(0, -2), ints(0, -1), ints(1, 1)], iargs=[1, 0, 1, 0, 2]),
+        Sample([draw(3, 4, 5), ints(0, -2), ints(0, -1), ints(1, 1)], iargs=[1, 0, 1, 0, 2]),
         Sample([draw(4, 5)], iargs=[0, 0, 0, 0, 0, 1, -4, 3, -1, 1, 2]),
         Sample([draw(2, 3, 4)], iargs=[0, 2, 0, 1, 0, 0, 0, 1, 0, 0, 3, 1, 1, 1]),
         Sample([draw(5)], iargs=[0, 0, 1, 0, 0, 3, 0, -2], nd4j_differs=BOUNDS),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from opfuse_lowering import Arguments, Array, require
+from opfuse_lowering import Arguments, Array, numerics, require
 from opfuse_lowering.convention import Decoder
 
 INT32, INT64, FLOAT32 = np.dtype("int32"), np.dtype("int64"), np.dtype("float32")
@@ -60,4 +60,4 @@ def is_vector(x: Array) -> bool:
 
 def as_scalar(value: Array, dtype: np.dtype, argument: str = "value") -> Array:
     require(value.size == 1, argument, f"expected one element, got shape {value.shape}")
-    return value.reshape(()).astype(dtype)
+    return numerics.cast(value.reshape(()), dtype)

@@ -16,6 +16,7 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import available
+from opfuse_lowering.ops.tensor.arguments import as_scalar
 from opfuse_lowering.positions import as_indices, checked_indices, take
 
 
@@ -60,8 +61,8 @@ def in_top_k(predictions: Array, targets: Array, k: Dynamic[int]) -> Array:
     return (ahead < k) & ((targets >= 0) & (targets < classes))[:, 0]
 
 
-@declare("nth_element", inputs="x n", iargs="reverse", dtypes=NUMERIC)
-def nth_element(x: Array, n: Dynamic[int], reverse: bool = False) -> Array:
+@declare("nth_element", iargs="reverse", dtypes=NUMERIC)
+def nth_element(x: Array, n: Array, reverse: bool = False) -> Array:
     """The element that sorting the last axis, downward if `reverse`, would put at position n."""
-    position = checked_indices(jnp.asarray(n), _width(x), "n")
+    position = checked_indices(as_scalar(n, n.dtype, "n"), _width(x), "n")
     return take(jnp.sort(x), x.shape[-1] - 1 - position if reverse else position, x.ndim - 1)

@@ -94,6 +94,13 @@ def _reduce(reduce: Reduce, x: Array, ids: Array, count: int | None, ascending: 
     return reduce(x, checked_indices(ids, count, "segment_ids"), count)
 
 
+def _gradient(reduce: Reduce, x: Array, ids: Array, count: int, gradient: Array) -> Array:
+    """As in ND4J, the ids may be in any order here."""
+    # A linear reduction has one gradient everywhere, which a NaN in x must not spoil.
+    at = jnp.zeros_like(x) if reduce in (_sum, _mean, _sum_over_root) else x
+    return pull_back(lambda x: _reduce(reduce, x, ids, count, False), [at], [gradient])[0]
+
+
 def _declare_pair(
     name: str, forward: Callable[..., Array], backward: Callable[..., Any], **options: Any
 ) -> None:
@@ -113,8 +120,7 @@ def _declare_sorted(kind: str, what: str, reduce: Reduce, empty: int = 0) -> Non
 
     def backward(x: Array, segment_ids: Array, gradient: Array) -> tuple[Array, Array]:
         require(gradient.ndim, "gradient", "expected a row for each segment, got a scalar")
-        in_any_order = partial(_reduce, reduce, ids=segment_ids, ascending=False)
-        (result,) = pull_back(partial(in_any_order, count=len(gradient)), [x], [gradient])
+        result = _gradient(reduce, x, segment_ids, len(gradient), gradient)
         return result, jnp.zeros_like(segment_ids) if kind == "sum" else segment_ids
 
     doc = (
@@ -134,8 +140,9 @@ def _declare_unsorted(
     def backward(
         x: Array, segment_ids: Array, gradient: Array, num_segments: int
     ) -> tuple[Array, Array]:
-        (result,) = pull_back(lambda x: forward(x, segment_ids, num_segments), [x], [gradient])
-        return result, jnp.zeros_like(segment_ids)
+        return _gradient(reduce, x, segment_ids, num_segments, gradient), jnp.zeros_like(
+            segment_ids
+        )
 
     _declare_pair(
         f"unsorted_segment_{kind}",
