@@ -75,7 +75,7 @@ def declare_backprop(
 
     inputs = op.convention.layouts["inputs"].split()
     after = max(i for i, token in enumerate(inputs) if token.lstrip("*") in arrays) + 1
-    inherited = {
+    inherited: dict[str, Any] = {
         **op.convention.layouts,
         "inputs": " ".join(inputs[:after] + seeds + inputs[after:]),
         "decode": op.convention.decoder,
@@ -84,7 +84,7 @@ def declare_backprop(
         "run_time": op.run_time,
         "doc": f"The gradient of `{op.name}` with respect to {', '.join(varied)}.",
     }
-    origin = {"forward": op, "varied": tuple(varied)}
+    origin: dict[str, Any] = {"forward": op, "varied": tuple(varied)}
     derived = assemble(name, body, _with_gradients(op, gradients), **inherited | origin | options)
     registry.register(derived, {})
 

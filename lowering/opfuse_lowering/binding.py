@@ -95,8 +95,8 @@ class Binding:
 
         def finish(result: Any) -> jax.Array:
             result = jnp.asarray(result)
-            narrows = widened and result.dtype in dtypes.FLOATS
-            return jax.lax.convert_element_type(result, floating if narrows else result.dtype)
+            narrowed = floating if widened and result.dtype in dtypes.FLOATS else None
+            return jax.lax.convert_element_type(result, narrowed or result.dtype)
 
         results = op.body(named)
         return tuple(map(finish, results)) if isinstance(results, tuple | list) else finish(results)
@@ -108,7 +108,7 @@ class Binding:
         require(len(self.destinations) <= len(flat), "outputs", cause, OpStatus.BAD_OUTPUT)
         for index, position in enumerate(self.destinations):
             flat[index] = self.conform(flat[index], operands[position])
-        return structure.unflatten(flat)
+        return jax.tree.unflatten(structure, flat)
 
     def _typed(
         self, name: str, operand: jax.Array, arrays: list[np.dtype], floating: np.dtype | None

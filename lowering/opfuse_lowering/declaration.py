@@ -65,7 +65,7 @@ def define(name: str, function: Callable[..., Any], **options: Any) -> Op:
     keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
 
     def body(named: Mapping[str, Any]) -> Any:
-        positional = []
+        positional: list[Any] = []
         for p in leading:
             positional += named[p.name] if p.kind is p.VAR_POSITIONAL else [named[p.name]]
         return function(*positional, **{name: named[name] for name in keywords})

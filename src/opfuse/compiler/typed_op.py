@@ -33,7 +33,7 @@ def trace_op(binding: Binding, *operands: jax.Array, location: str | None = None
     """The op's results, or the `SizeNeeded` that stopped it. Checks go to the enclosing scope."""
     with collect_checks(binding.sizes) as findings:
         try:
-            results = binding.lower(*operands)
+            results: Any = binding.lower(*operands)
         except SizeNeeded as stop:
             results = stop
     checks = [

@@ -111,7 +111,7 @@ class Batch:
         outputs, errors, spoiled = plan.run(payloads, scalars, self.modes, locate)
         if errors:
             self.errors += errors
-            for position, error in spoiled.items():
+            for position, error in (spoiled or {}).items():
                 values[plan.output_slots[position]].error, outputs[position] = error, None
         for slot, buffer in zip(plan.output_slots, outputs, strict=True):
             value = values[slot]

@@ -66,7 +66,8 @@ class Jitted:
             leaves, structure = jax.tree.flatten((args, kwargs), _is_array)
         cells: list[Cell] = []
         places: dict[int, int] = {}
-        floats, signature = [], [structure]
+        floats = []
+        signature: list[Any] = [structure]
         for leaf in leaves:
             if isinstance(leaf, NDArray):
                 base, windows = leaf._source if isinstance(leaf, View) else (leaf, None)
@@ -109,7 +110,8 @@ class Jitted:
         structure, *signature = key
         arrays = [entry for entry in signature if entry is not float and len(entry) == 4]
         gives_jax = bool(arrays) and all(entry[0] is jax.Array for entry in arrays)
-        tape, outline = Tape(floats), []
+        tape = Tape(floats)
+        outline: list[Any] = []
 
         def body(stand_ins: list[NDArray]) -> list[NDArray]:
             traced = iter(tape.arguments)

@@ -18,7 +18,7 @@ Locate = Callable[[Program], Program]
 
 
 class Outcome(NamedTuple):
-    outputs: list[jax.Array]
+    outputs: list[Any]
     errors: Sequence[OpError] = ()  # in the order of the calls
     spoiled: dict[int, OpError] | None = None  # by position, outputs computed from a failed result
 
@@ -98,7 +98,7 @@ def _single_call(op: TypedOp, sources: tuple[int, ...], dead: tuple[int, ...]) -
 
 
 def _failed(
-    program: Program, outputs: list[jax.Array], passed: list[bool], locate: Locate | None
+    program: Program, outputs: list[Any], passed: list[bool], locate: Locate | None
 ) -> Outcome:
     """Name each failed call, and follow its results to the outputs that they spoil."""
     flags, errors = iter(passed), []

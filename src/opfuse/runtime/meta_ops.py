@@ -108,7 +108,9 @@ class MetaOp:
 
     def _chain(self, x: Any, *operands: Any) -> Any:
         result = x
-        for each, arrays in zip(self.steps, self._structure.unflatten(operands), strict=True):
+        for each, arrays in zip(
+            self.steps, jax.tree.unflatten(self._structure, operands), strict=True
+        ):
             result = dispatch.call(
                 each.op, each.named(result, arrays), (x,) if each.in_place else ()
             )

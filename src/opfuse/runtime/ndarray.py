@@ -34,7 +34,7 @@ def _binary(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
     return plain, reflected, in_place
 
 
-def _method(function: Callable[..., Any]) -> Method:
+def _method(function: Any) -> Method:
     """The method that NumPy also has as `function`."""
 
     def method(self: "NDArray", *args: Any, **kwargs: Any) -> Any:
@@ -183,7 +183,7 @@ class NDArray(Cell):
         )
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.jax().__dlpack_device__()
+        return self.__jax_array__().__dlpack_device__()
 
     def _on_cpu(self) -> bool:
         return self.__dlpack_device__()[0] == 1 and self.dtype.kind != "V"

@@ -45,7 +45,8 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
         batch = thread.batch
         if batch.entries[-1][0].full:
             batch = _make_room(batch, (code, offset, binding))
-        key, scalars = [binding], []
+        key: list[Any] = [binding]
+        scalars = []
         for operand, value in zip(operands, values, strict=True):
             if operand is value:
                 key.append(value.__class__)
@@ -86,7 +87,7 @@ def _promise_all(batch: Batch, node: Node, details: tuple[Any, Any, int]) -> tup
     for type in node.op.results[1:]:
         nodes.append(nodes[-1].further_result(type))
     values = tuple(promise(each.type, batch, each.slot) for each in nodes if each.type is not None)
-    references = [ref(value) for value in values] or [nothing]
+    references: list[Any] = [ref(value) for value in values] or [nothing]
     batch.entries += [(n, r, *details) for n, r in zip(nodes, references, strict=True)]
     return values
 

@@ -30,7 +30,7 @@ def resolve(number: Any, values: Sequence[float]) -> Any:
     return values[number.index] if type(number) is TracedFloat else number
 
 
-def _taped(function: Callable[..., float], reflected: bool = False) -> Callable[..., Any]:
+def _taped(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(self: "TracedFloat", *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
         if any(
@@ -48,7 +48,7 @@ def _taped(function: Callable[..., float], reflected: bool = False) -> Callable[
     return method
 
 
-def _pinned(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+def _pinned(function: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(self: "TracedFloat", *others: Any) -> Any:
         if others and hasattr(others[0], "_value"):
             return NotImplemented

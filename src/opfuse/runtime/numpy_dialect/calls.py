@@ -76,7 +76,7 @@ def run(op: Op, operands: Sequence[Any], out: NDArray | None = None, **static: A
 
 
 def same_kind(result: jax.Array, destination: jax.Array) -> jax.Array:
-    if not np.can_cast(*map(_comparable, (result.dtype, destination.dtype)), "same_kind"):
+    if not np.can_cast(_comparable(result.dtype), _comparable(destination.dtype), "same_kind"):
         cause = f"cannot cast the result from {result.dtype} to the output's {destination.dtype}"
         raise OpTypeError(cause, "out", OpTypeError.status)
     sizes = zip(reversed(result.shape), reversed(destination.shape), strict=False)

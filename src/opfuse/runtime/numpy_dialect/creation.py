@@ -76,7 +76,7 @@ def empty_like(prototype: Any, dtype: Any = None, *, shape: Any = None) -> NDArr
     return zeros_like(prototype, dtype, shape=shape)
 
 
-def _from_numpy(function: Callable[..., np.ndarray]) -> Callable[..., NDArray]:
+def _from_numpy(function: Any) -> Callable[..., NDArray]:
     @functools.wraps(function, assigned=("__name__",), updated=())
     def create(*args: Any, **kwargs: Any) -> NDArray:
         return array(function(*args, **kwargs))

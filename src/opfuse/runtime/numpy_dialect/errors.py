@@ -1,6 +1,7 @@
 """Errors that are an `OpError` and also what NumPy raises, so code written for either works."""
 
 import re
+from typing import Any
 
 from opfuse.runtime import sites
 from opfuse_lowering.status import OpError, OpStatus
@@ -26,7 +27,7 @@ class OpOverflowError(OpError, OverflowError):
     status = OpStatus.BAD_ARGUMENTS
 
 
-def refusal(kind: type[OpError], op: str, cause: object) -> OpError:
+def refusal(kind: Any, op: str, cause: object) -> OpError:
     """An error at the user's call."""
     return kind(str(cause).partition("\n")[0], None, kind.status, op, sites.here())
 

@@ -29,7 +29,7 @@ _HANDLERS: dict[Any, Callable[..., Any]] = {
     **sorting.HANDLERS,
 }
 _REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
-_SCATTERS = {np.add: "add", np.subtract: "subtract", np.multiply: "multiply"}
+_SCATTERS: dict[Any, str] = {np.add: "add", np.subtract: "subtract", np.multiply: "multiply"}
 _WRITE_FIRST_ARGUMENT = {
     np.copyto,
     np.fill_diagonal,

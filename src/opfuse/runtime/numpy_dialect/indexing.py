@@ -110,7 +110,7 @@ def _parse(x: NDArray, key: Any) -> tuple[list[Any], str]:
     is_element = not missing and all(entry.__class__ is int for entry in entries)
     gap = gaps[0] if gaps else len(entries)
     # Even an ellipsis that stands for no axis keeps two index arrays apart.
-    entries[gap : gap + 1] = [_ALL] * missing or ([...] if gaps and arrays else [])
+    entries[gap : gap + 1] = [...] if gaps and arrays and not missing else [_ALL] * missing
     return entries, "element" if is_element else "gather" if arrays else "view"
 
 

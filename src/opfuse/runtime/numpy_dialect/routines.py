@@ -92,7 +92,7 @@ def _clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    result = calls.as_array(a)
+    result: Any = calls.as_array(a)
     for ufunc, bound in (
         (np.maximum, min if a_min is None else a_min),
         (np.minimum, max if a_max is None else a_max),
@@ -123,7 +123,7 @@ def _take(a: Any, indices: Any, axis: int | None = None) -> NDArray:
     return taken.copy() if taken.base is not None else taken
 
 
-def _norm(x: NDArray, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     is_vector = isinstance(axis, int) or (axis is None and x.ndim == 1)
     if ord is not None and not (ord == 2 and is_vector):
         return NotImplemented
@@ -188,5 +188,5 @@ HANDLERS: dict[Any, Callable[..., Any]] = {
 
 def _difference(a: NDArray, axis: int) -> NDArray:
     along = views.swapaxes(a, axis, 0)
-    subtract = np.not_equal if a.dtype == bool else np.subtract
+    subtract: Any = np.not_equal if a.dtype == bool else np.subtract
     return views.swapaxes(subtract(along[1:], along[:-1]), axis, 0)

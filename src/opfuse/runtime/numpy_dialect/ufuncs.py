@@ -44,7 +44,7 @@ def cast(array: NDArray, dtype: np.dtype) -> NDArray:
 
 def with_numbers_fitted(inputs: Sequence[Any], op: str, ufunc: np.ufunc | None = None) -> list[Any]:
     """The operands, with each Python number in a form that loses nothing on its way to the op."""
-    operands = [x if x.__class__ is complex else as_operand(x) for x in inputs]
+    operands: list[Any] = [x if x.__class__ is complex else as_operand(x) for x in inputs]
     for position, number in enumerate(operands):
         if number.__class__ is not int and number.__class__ is not complex:
             continue
@@ -53,7 +53,7 @@ def with_numbers_fitted(inputs: Sequence[Any], op: str, ufunc: np.ufunc | None =
             operands[position] = np.array(number, np.result_type(*dtypes, number))
         elif len(dtypes) == 1 and ufunc is not np.ldexp:
             exact = ufunc in COMPARISONS or ufunc is np.divide
-            operands[position] = fit_integer(number, dtypes[0], op, exact)
+            operands[position] = fit_integer(operands[position], dtypes[0], op, exact)
     return operands
 
 

@@ -85,7 +85,8 @@ def index(array: NDArray, key: Sequence[Any]) -> View:
     base, (*outer, window) = source_of(array)
     if None in window.axes:
         outer, window = [*outer, window], Window.whole(window.shape)
-    ranges, remaining, axes = list(window.ranges), enumerate(window.axes), []
+    ranges, remaining = list(window.ranges), enumerate(window.axes)
+    axes: list[int | None] = []
     for entry in key:
         position, axis = (0, None) if entry is None else next(remaining)
         if axis is None:
