@@ -54,7 +54,9 @@ def _relaid(op: Op, **layouts: str) -> Op:
 
 
 def _transform(op: Op, extra: str) -> Op:
-    return replace(_relaid(op, targs=extra), in_place=True)
+    """A `like` parameter receives z, for the op that takes its dtype from there."""
+    outputs = "| like" if "like" in op.parameters else ""
+    return replace(_relaid(op, targs=extra, outputs=outputs), in_place=True)
 
 
 def _reduction(op: Op, extra: str) -> Op:

@@ -91,6 +91,13 @@ def _to_exact(value: Any) -> int | float:
     return float(number) if abs(number) <= 2**53 else number
 
 
+def _to_text(value: Any) -> str:
+    texts = np.asarray(value).ravel().tolist()
+    if len(texts) != 1 or not isinstance(texts[0], str | bytes):
+        raise ValueError(f"expected one string, got {value!r}")
+    return texts[0] if isinstance(texts[0], str) else texts[0].decode(errors="replace")
+
+
 def _to_choice(choices: tuple[str, ...], value: Any) -> str:
     """One of `choices`, given by name or, as ND4J's integer arguments do, by position."""
     choice = value if isinstance(value, str) else dict(enumerate(choices)).get(_to_int(value))
@@ -105,5 +112,6 @@ _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
     bool: lambda value: bool(_to_number(value)),
     float: lambda value: value if value.__class__ is float else float(_to_number(value)),
     int | float: _to_exact,
+    str: _to_text,
     DType: as_dtype,
 }
