@@ -5,10 +5,10 @@ from tests.support.differences import difference
 from tests.support.records import NUMERIC_DTYPES, Sample, record, record_backprop
 
 difference(
-    "`clipbyvalue` and `cumsum` of integers",
+    "`clipbyvalue`, `cumsum` and `thresholdedrelu` of integers",
     nd4j="Refuses them.",
     ours="Gives integers.",
-    ops="clipbyvalue cumsum",
+    ops="clipbyvalue cumsum thresholdedrelu",
     dtypes=("int32", "int64"),
 )
 difference(

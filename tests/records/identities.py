@@ -1,7 +1,15 @@
 import numpy as np
 
 from tests.records.unary import between
+from tests.support.differences import difference
 from tests.support.records import ALL_DTYPES, Sample, record, record_backprop
+
+difference(
+    "`check_numerics`",
+    nd4j="Demands a message, as a second input.",
+    ours="Takes one from there or from sargs, or does without.",
+    ops="check_numerics",
+)
 
 record("identity", lambda x: x, between(), dtypes=ALL_DTYPES)
 record_backprop("identity_bp")

@@ -33,7 +33,7 @@ def with_gradient(calls):
 
 
 def softmax(x, axis):
-    powers = np.exp(x - x.max(axis, keepdims=True))
+    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
     return powers / powers.sum(axis, keepdims=True)
 
 

@@ -25,6 +25,7 @@ from opfuse_lowering.ops.identities import EVERY_INPUT
 from opfuse_lowering.ops.reduced_norms import root
 from opfuse_lowering.ops.reductions import reduced_count
 from opfuse_lowering.ops.unary import cast_like, strict, transform
+from opfuse_lowering.parameters import Number
 
 
 def _ordered_targs(call: Arguments) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def _ordered_targs(call: Arguments) -> dict[str, Any]:
     decode=_ordered_targs,
     legacy=legacy("ClipByValue", extra="low high", transform_same=19),
 )
-def clipbyvalue(x: Array, low: float, high: float) -> Array:
+def clipbyvalue(x: Array, low: Number, high: Number) -> Array:
     """x clipped to [low, high]. An element on a bound gets no gradient."""
     lowest, highest = cast_like(x, low), cast_like(x, high)
     return jnp.where(x >= highest, highest, jnp.where(x <= lowest, lowest, x))

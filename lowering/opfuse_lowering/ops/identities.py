@@ -4,7 +4,16 @@ import sys
 
 import jax.numpy as jnp
 
-from opfuse_lowering import FLOATS, Array, check, declare, declare_backprop, legacy, require
+from opfuse_lowering import (
+    FLOATS,
+    Array,
+    check,
+    declare,
+    declare_backprop,
+    legacy,
+    numerics,
+    require,
+)
 from opfuse_lowering.ops.unary import transform
 
 EVERY_INPUT = sys.maxsize  # as `in_place`, for an op that takes any number of arrays
@@ -33,7 +42,7 @@ def identity_n(*arrays: Array) -> tuple[Array, ...]:
 @transform("old_assign", declarable=False, legacy=legacy("Assign", transform_any=0))
 def old_assign(x: Array, like: Array | None = None) -> Array:
     """x in the dtype of `like`. In the legacy convention that is the output, z."""
-    return x if like is None else x.astype(like.dtype)
+    return x if like is None else numerics.cast(x, like.dtype)
 
 
 @transform("check_numerics", dtypes=FLOATS, inputs="x message", sargs="message")

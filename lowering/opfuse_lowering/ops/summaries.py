@@ -21,6 +21,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.ops.reductions import as_rows
 
 _HASH_BLOCK = 32
 
@@ -96,10 +97,9 @@ def ismax(x: Array, axis: Ints = (), dtype: DType | None = None) -> Array:
     values = jnp.atleast_1d(x)
     axes = normalize_axes(axis, values.ndim)
     spanned = [size if index in axes else 1 for index, size in enumerate(values.shape)]
-    count = math.prod(spanned)
-    position = jnp.arange(count).reshape(spanned)
-    ties = (values == numerics.reduce_max(values, axes, keepdims=True)) | (values != values)
-    first = jnp.min(jnp.where(ties, position, count), axes, keepdims=True, initial=count)
+    kept = [1 if index in axes else size for index, size in enumerate(values.shape)]
+    position = jnp.arange(math.prod(spanned)).reshape(spanned)
+    first = jnp.argmax(as_rows(values, axes), -1).reshape(kept) if x.size else jnp.zeros(kept, int)
     return (position == first).reshape(x.shape).astype(x.dtype if dtype is None else dtype)
 
 

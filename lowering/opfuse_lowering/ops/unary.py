@@ -12,6 +12,7 @@ from jax.scipy import special
 from opfuse_lowering import FLOATS, Array, check, declare, legacy, numerics
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
+from opfuse_lowering.ops.reductions import magnitude
 
 
 def transform(name: str, **options: Any) -> Callable[[Function], Function]:
@@ -77,7 +78,7 @@ def cast_like(x: Array, scalar: Array | float) -> Array:
 @same("abs", "Abs", 0)
 def absolute(x: Array) -> Array:
     """|x|, whose gradient at 0 is 0."""
-    return with_slope(lax.abs, lax.sign)(x) if x.dtype in FLOATS else jnp.abs(x)
+    return magnitude(x)
 
 
 @same("sign", "Sign", 1)
@@ -207,10 +208,15 @@ _declare_elementary("erf", "Erf", 45, special.erf, "The error function.")
 _declare_elementary("erfc", "Erfc", 50, special.erfc, "1 - erf(x), accurate for large x.")
 
 declare_derivative("tanderivative", "TanDerivative", 8, jnp.tan)
-declare_derivative("acosh_derivative", "ACoshDerivative", 14, jnp.arccosh)
 declare_derivative("asinh_derivative", "ASinhDerivative", 15, jnp.arcsinh)
 declare_derivative("sinh_derivative", "SinhDerivative", 16, jnp.sinh)
 declare_derivative("cubederivative", "CubeDerivative", 21, cube)
+
+
+@strict("acosh_derivative", "ACoshDerivative", 14, widen=True)
+def acosh_derivative(x: Array) -> Array:
+    """The derivative of `acosh` at x. Unlike JAX's, it is NaN below -1 too, as `acosh` is."""
+    return rsqrt(x - 1) * rsqrt(x + 1)
 
 
 @strict("affine", "Affine", 3, "scale shift", widen=True)
