@@ -133,7 +133,7 @@ def is_scalar(operand: jax.Array) -> bool:
 
 def weaken(scalar: jax.Array) -> jax.Array:
     """A 0-d array that promotes as a Python scalar does: it takes the dtype of what it meets."""
-    if scalar.dtype == bool:
+    if scalar.dtype in (bool, np.uint64):  # a weak integer is signed, and would wrap
         return scalar
     return jax.lax.full_like(0.0 if scalar.dtype in dtypes.FLOATS else 0, scalar)
 

@@ -111,7 +111,7 @@ def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
         """With no second input, a scalar op's y is the first extra argument."""
         operands, targs = list(call.inputs[1:2]), call.targs
         if align is _per_subarray and not operands:
-            operands, targs = list(targs[:1]), targs[1:]
+            operands, targs = list(targs[:1]), targs if keeps_dtype else targs[1:]
         named = extras.decode(call._replace(targs=targs))
         for y in operands:
             is_exact = keeps_dtype and align is _per_subarray and isinstance(y, int | float)

@@ -86,9 +86,12 @@ def _to_int(value: Any) -> int:
     return int(number)
 
 
-def _to_exact(value: Any) -> int | float:
+def _to_exact(value: Any) -> int | float | np.ndarray:
+    """A float, unless that would round a number that a 64-bit integer can hold."""
     number = _to_number(value)
-    return float(number) if abs(number) <= 2**53 else number
+    if float(number) == number or not -(2**63) <= number < 2**64:
+        return float(number)
+    return number if number < 2**63 else np.array(number, np.uint64)
 
 
 def _to_text(value: Any) -> str:

@@ -1,6 +1,6 @@
 """ND4J's op layer, compiled by XLA."""
 
-from opfuse import ops
+from opfuse import conditions, ops
 from opfuse.api.graph import Graph, load
 from opfuse.formats.errors import FormatError
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
@@ -52,6 +52,7 @@ __all__ = [
     "arange",
     "array",
     "asarray",
+    "conditions",
     "declare",
     "eager",
     "empty",

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.support.binary import POSITIVE, binary, operands
+from tests.support.binary import POSITIVE, SCALAR_Y, binary, binary_backprop, has_scalar_y, operands
 from tests.support.differences import difference
 from tests.support.records import ALL_DTYPES, record_backprop
 
@@ -45,14 +45,14 @@ binary(
     operands(y=POSITIVE),
 )
 
-for forward in [
-    "add",
-    "subtract",
-    "reversesubtract",
-    "squaredsubtract",
-    "multiply",
-    "assign",
-    "maximum",
-    "minimum",
-]:
+BROADCAST_EXTREMES = difference(
+    "`maximum_bp` and `minimum_bp` with operands of different shapes",
+    nd4j="Gives y a wrong gradient: it compares y with the gradient of x, or all of x at once.",
+    ours="Gives the derivative.",
+)
+
+for forward in ("add", "subtract", "reversesubtract", "multiply", "assign"):
     record_backprop(f"{forward}_bp")
+binary_backprop("squaredsubtract_bp", SCALAR_Y, has_scalar_y)
+for forward in ("maximum", "minimum"):
+    binary_backprop(f"{forward}_bp", BROADCAST_EXTREMES, lambda x, y: x.shape != y.shape)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from tests.support.binary import POSITIVE, binary, few_values, mismatched, operands
@@ -14,6 +16,11 @@ difference(
     nd4j="The result depends on the processor.",
     ours="Every bit is shifted out, as in NumPy. Rotations take the count modulo the width.",
 )
+UNCHECKED = difference(
+    "Bitwise ops on mismatched shapes, and `compare_and_bitpack` with several thresholds",
+    nd4j="Does not check: it reads past the shorter operand, or only the first threshold.",
+    ours="Raises `OpError`.",
+)
 UNPACKED = difference(
     "`compare_and_bitpack` with a last axis that does not divide by 8",
     nd4j="1.0.0-M2.1 refuses. Older versions never pack, and give a byte for each element.",
@@ -25,9 +32,15 @@ def counts(draw, shape):
     return draw.ints(*shape, low=1, high=8 * draw.dtype.itemsize, dtype=draw.dtype)
 
 
+def off_whole_numbers(draw, shape):
+    """0 to 2, and for floats a half more: a whole number is a step that has no derivative."""
+    whole = few_values(draw, shape)
+    return whole if draw.dtype.kind in "biu" else whole + draw.dtype.type(0.5)
+
+
 def bad_dtypes(draw):
     return [
-        *mismatched(draw),
+        replace(mismatched(draw)[0], nd4j_differs=UNCHECKED),
         Sample([draw(2), draw.ints(2, dtype="int64")], error="y: expected x's dtype int32"),
         Sample([np.ones(2), np.ones(2)], error="x: expected integer dtype"),
     ]
@@ -71,7 +84,7 @@ for name, combine in {
     binary(
         name,
         lambda x, y, combine=combine: combine(x.astype(np.int64), y.astype(np.int64)),
-        operands(few_values, few_values),
+        operands(off_whole_numbers, off_whole_numbers),
         dtypes=(*INT_DTYPES, *FLOAT_DTYPES, "bool"),
     )
 
@@ -115,6 +128,10 @@ record(
         Sample([draw.bools(2, 8), np.array(True)]),
         Sample([draw(2, 3), draw()], nd4j_differs=UNPACKED),
     ],
-    bad=lambda draw: [Sample([draw(2, 8), draw(8)], error="threshold: expected one element")],
+    bad=lambda draw: [
+        Sample(
+            [draw(2, 8), draw(8)], error="threshold: expected one element", nd4j_differs=UNCHECKED
+        )
+    ],
     dtypes=ALL_DTYPES,
 )

@@ -37,7 +37,6 @@ for word, combine in {"and": np.logical_and, "or": np.logical_or, "xor": np.logi
         lambda x, y, false_value, combine=combine: combine(x != false_value, y != false_value),
         lambda draw: [*tied(draw)[:2], *operands(few_values, few_values, targs=[1])(draw)[:1]],
         dtypes=ALL_DTYPES,
-        extra=[1.0],
     )
 
 record(

@@ -11,8 +11,14 @@ difference(
 )
 BY_DARGS = difference(
     "`cast` and `bitcast` with the dtype in `dargs`",
-    nd4j="1.0.0-M2.1 does not convert to it.",
+    nd4j="1.0.0-M2.1 casts to float32 whatever it is, and refuses `bitcast`.",
     ours="Takes it as it does a dtype code in `iargs`.",
+)
+difference(
+    "`to_uint32` and `to_uint64`",
+    nd4j="Always fail, since each refuses its own output dtype.",
+    ours="Cast to that dtype.",
+    ops="to_uint32 to_uint64",
 )
 LEAST_INT64 = difference(
     "`min_max_datatype` for the minimum of int64", nd4j="Gives 1.", ours="Gives -2**63."
@@ -36,16 +42,9 @@ def casts(draw):
     ]
 
 
-NO_DTYPE = difference(
-    "`cast` and `bitcast` without a dtype",
-    nd4j="1.0.0-M2.1 does not always refuse.",
-    ours="Raises `OpError`.",
-)
-
-
 def bad_dtypes(draw):
     return [
-        Sample([draw(2)], error="dtype: a value is required", nd4j_differs=NO_DTYPE),
+        Sample([draw(2)], error="dtype: a value is required"),
         Sample([draw(2)], iargs=[99], error="dtype: 99 is not the code"),
     ]
 
@@ -57,7 +56,10 @@ for name in ("double", "float16", "float32", "int32", "int64", "uint32", "uint64
     record(
         f"to_{name}",
         lambda x, name=name: convert(x, np.dtype(name)),
-        lambda draw: [Sample([draw(draw.n, 4, low=-9, high=9)]), Sample([draw()])],
+        lambda draw, low=0 if name == "uint64" else -9: [
+            Sample([draw(draw.n, 4, low=low, high=9)]),
+            Sample([draw(low=-9, high=-1)]),
+        ],
         dtypes=ALL_DTYPES,
         gaps={"gradient": "rounding swamps a finite difference"} if narrows else {},
     )

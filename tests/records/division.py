@@ -1,6 +1,13 @@
 import numpy as np
 
-from tests.support.binary import binary, mismatched, operands
+from tests.support.binary import (
+    SCALAR_Y,
+    binary,
+    binary_backprop,
+    has_scalar_y,
+    mismatched,
+    operands,
+)
 from tests.support.differences import difference
 from tests.support.records import FLOAT_DTYPES, INT_DTYPES, Sample, record, record_backprop
 
@@ -106,8 +113,9 @@ binary(
     bad=bad_divisors("x"),
 )
 
-for forward in ("divide", "reversedivide", "realdiv", "floordiv"):
-    record_backprop(f"{forward}_bp")
+for forward in ("divide", "reversedivide", "realdiv"):
+    binary_backprop(f"{forward}_bp", SCALAR_Y, has_scalar_y)
+record_backprop("floordiv_bp")
 
 
 def with_gradients(draw):

@@ -35,7 +35,7 @@ def bad_selections(draw):
     return [
         Sample([draw.bools(2), draw(2), draw(3)], error=r"y: expected shape \(2,\)"),
         Sample([draw.bools(3), draw(2, 3), draw(2, 3)], error=r"condition: .*got \(3,\)"),
-        Sample([draw.bools(2), draw(2)], error="expected (both x and y|at least 3)"),
+        Sample([np.ones(2, bool), draw(2)], error="expected (both x and y|at least 3)"),
     ]
 
 

@@ -16,6 +16,13 @@ difference(
     "`CompareAndSet` test x, where every other mode tests y.",
     ours="All 16 modes work alike.",
 )
+difference(
+    "The legacy `MatchCondition`, `And`, `Or` and `Xor` along dimensions",
+    nd4j="Drops the extra arguments, and `MatchCondition` then crashes the JVM.",
+    ours="Uses them, as the other forms do.",
+    ops="match_condition_pairwise",
+    families="scalar_bool broadcast_bool",
+)
 
 
 def meets(x, mode, value, eps=1e-5):
@@ -105,9 +112,9 @@ record(
 binary(
     "match_condition_pairwise",
     lambda x, y, mode, eps: meets(x, mode, y, eps),
-    operands(targs=[1, 0.75]),
+    operands(targs=[0, 0.75, 1]),
     dtypes=ALL_DTYPES,
-    extra=[1, 0.75],
+    extra=[0, 0.75, 1],
 )
 record("match_condition", count, along_axes, bad=bad_mode(0, 0), dtypes=ALL_DTYPES, extra=ABOVE)
 record("first_index", search(0), along_axes, bad=bad_searches, dtypes=ALL_DTYPES, extra=ABOVE)

@@ -25,7 +25,7 @@ from opfuse_lowering.ops.masking import true_positions
 
 # The layouts of the extra arguments.
 _TEST = "value eps mode"
-_PAIRED_TEST = "mode eps"
+_PAIRED_TEST = "_ eps mode"
 _SET = "value replacement eps mode"
 _REPLACE = "value _ eps mode"
 

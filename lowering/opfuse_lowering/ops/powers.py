@@ -136,7 +136,7 @@ def reverse_atan2(x: Array, y: Array) -> Array:
 )
 def igamma(x: Array, y: Array) -> Array:
     """The regularised lower incomplete gamma function of shape x, integrated up to y."""
-    return special.gammainc(x, y)
+    return jnp.where(jnp.isposinf(x) & jnp.isfinite(y), 0, special.gammainc(x, y))
 
 
 @broadcastable(
@@ -147,4 +147,4 @@ def igamma(x: Array, y: Array) -> Array:
 )
 def igammac(x: Array, y: Array) -> Array:
     """The regularised upper incomplete gamma function of shape x, integrated from y."""
-    return special.gammaincc(x, y)
+    return jnp.where(jnp.isposinf(x) & jnp.isfinite(y), 1, special.gammaincc(x, y))
