@@ -49,7 +49,7 @@ record(
 
 VECTOR_GRADIENTS = difference(
     "`matmul_bp` with a vector operand",
-    nd4j="It fails or writes nothing, since the gradient needs an outer product.",
+    nd4j="It fails, since the gradient needs an outer product.",
     ours="The gradient.",
 )
 record_backprop(
@@ -81,17 +81,12 @@ record(
     ],
 )
 
-UNEVEN_AXES = difference(
-    "`tensormmul_bp`",
-    nd4j="It gives each operand half of the gradient's axes, which is wrong if they keep different numbers.",
-    ours="The gradient, for any axes.",
-)
 record_backprop(
     "tensormmul_bp",
     samples=lambda draw: [
         Sample([draw(draw.n, 2, 4), draw(5, 2, 4), draw(draw.n, 5)], iargs=[2, 1, 2, 2, 1, 2]),
         Sample([draw(2, 3), draw(2, 3), draw()], iargs=[2, 0, 1, 2, 0, 1]),
-        Sample([draw(2, 3, 4), draw(4, 5), draw(2, 3, 5)], [1, 2, 1, 0], nd4j_differs=UNEVEN_AXES),
+        Sample([draw(2, 3, 4), draw(4, 5), draw(2, 3, 5)], [1, 2, 1, 0]),
     ],
 )
 

@@ -51,6 +51,11 @@ record(
     bad=misshapen,
 )
 
+UNCHECKED_IDS = difference(
+    "`embedding_lookup` of an id past the last row",
+    nd4j="It reads past the table.",
+    ours="An error.",
+)
 LOOKUP_SHAPES = difference(
     "`embedding_lookup` with ids of rank 2 or more, or several tables that are not square",
     nd4j="It infers the wrong shape, and fails.",
@@ -65,7 +70,12 @@ record(
         Sample([draw(5, 3), draw.ints(2, 2, high=5)], iargs=[0], nd4j_differs=LOOKUP_SHAPES),
     ],
     bad=lambda draw: [
-        Sample([draw(2, 3), np.array([2])], iargs=[0], error=r"ids: expected values in \[0, 2\)"),
+        Sample(
+            [draw(2, 3), np.array([2])],
+            iargs=[0],
+            error="ids: an index is out of range",
+            nd4j_differs=UNCHECKED_IDS,
+        ),
         Sample([draw(2, 3), np.array(1)], iargs=[0], error="ids: expected rank 1 at least"),
         Sample([draw(2, 3), np.array([1])], error="iargs: expected at least 1"),
     ],

@@ -1,6 +1,13 @@
 import numpy as np
 
+from tests.support.differences import difference
 from tests.support.records import NUMERIC_DTYPES, Sample, record, record_backprop
+
+difference(
+    "`EqualsWithEps` along dimensions",
+    nd4j="It ignores the epsilon unless the whole array is reduced.",
+    ours="The epsilon always applies.",
+)
 
 
 def pairs(draw):
@@ -25,7 +32,7 @@ def mismatched(draw):
         Sample(
             [draw(2, 3), draw(3, 2)], iargs=[1], error=r"y: expected the sub-arrays of \(2, 3\)"
         ),
-        Sample([draw(2), draw.ints(2)], error="y: expected x's dtype"),
+        Sample([draw(2), draw.ints(2)], error="y: expected the first operand's dtype"),
     ]
 
 
@@ -63,5 +70,5 @@ distance(
     "jaccarddistance", lambda x, y, total: 1 - total(np.minimum(x, y)) / total(np.maximum(x, y))
 )
 distance("hammingdistance", lambda x, y, total: total(x != y) / total(np.ones(x.shape)), pairs)
-distance("equals_with_eps", unequal, pairs, extra=[0.0, 0.0, 0.3])
+distance("equals_with_eps", unequal, pairs, extra=[0.0, 0.0, 1e-5])
 record_backprop("reduce_dot_bp")

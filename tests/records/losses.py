@@ -6,7 +6,7 @@ from tests.support.records import Sample, record, record_backprop
 
 difference(
     "Losses of mixed dtypes",
-    nd4j="Most refuse them, and `softmax_cross_entropy_loss` casts its labels to the weights' dtype.",
+    nd4j="Most refuse them. `softmax_cross_entropy_loss` casts labels to the weights' dtype.",
     ours="Weights and labels take the predictions' floating dtype.",
 )
 difference(
@@ -44,7 +44,7 @@ def weighted(
     targs=(),
     more=lambda draw: [],
 ):
-    """Record a loss and its gradient. For predictions of shape (n, 4), the losses have (n, *spans)."""
+    """Record a loss and its gradient. Predictions of shape (n, 4) give losses of (n, *spans)."""
 
     def call(draw, n, weights, reduction, **details):
         inputs = [predict(draw, n, 4), draw.positive(*weights), probabilities(draw, n, 4)]
@@ -79,7 +79,7 @@ def weighted(
 
 
 def pairwise(predictions, labels):
-    errors = predictions - labels
+    errors = np.where(np.isinf(predictions), np.nan, predictions - labels)  # as in ND4J
     first, second = np.triu_indices(errors.shape[1], 1)
     return 2 * np.mean((errors[:, first] - errors[:, second]) ** 2, 1, keepdims=True)
 
@@ -174,11 +174,6 @@ record(
 )
 record_backprop("softmax_cross_entropy_loss_with_logits_grad")
 
-UNCHECKED_LABELS = difference(
-    "A sparse label that is no class",
-    nd4j="It reads outside the row.",
-    ours="An error.",
-)
 record(
     "sparse_softmax_cross_entropy_loss_with_logits",
     lambda labels, logits: np.take_along_axis(surprise(logits), labels[..., None], -1)[..., 0],
@@ -190,8 +185,7 @@ record(
         Sample([draw.ints(3, high=2), draw(2, 3)], error="labels: expected shape"),
         Sample(
             [np.array([0, 3]), draw(2, 3)],
-            error=r"labels: expected values in \[0, 3\)",
-            nd4j_differs=UNCHECKED_LABELS,
+            error=r"labels: an index is out of range \[0, 3\)",
         ),
     ],
 )

@@ -15,7 +15,7 @@ def vector_norm(order):
     def reference(x, axis, keepdims=False):
         x = np.abs(x.astype(float))
         if order == np.inf:
-            return np.max(x, axis or None, keepdims=keepdims)
+            return np.max(x, axis or None, initial=0, keepdims=keepdims)
         return np.sum(x**order, axis or None, keepdims=keepdims) ** (1 / order)
 
     return reference

@@ -15,6 +15,8 @@ def spreads(draw):
 
 def spread(name, function):
     def reference(x, axis, keepdims, bias_corrected):
+        if not x.size:
+            return np.sum(x, axis or None, keepdims=keepdims)
         return function(x, axis or None, ddof=int(bias_corrected), keepdims=keepdims)
 
     record(name, reference, spreads, bad=bad_axes, dtypes=NUMERIC_DTYPES)

@@ -19,6 +19,14 @@ difference(
     dtypes=["int32", "int64"],
     families="declarable",
 )
+difference(
+    "`reduce_prod` of integers",
+    nd4j="The declarable op refuses them, though its legacy form takes them.",
+    ours="Both take them.",
+    ops="reduce_prod",
+    dtypes=["int32", "int64"],
+    families="declarable",
+)
 
 
 def along_axes(draw):
@@ -125,19 +133,34 @@ for name, combine in {"reduce_benchmark_sum": np.sum, "reduce_benchmark_mean": m
     )
 
 
-def search(name, find):
+def searches(draw):
+    return [
+        *along_axes(draw),
+        Sample([draw(2, 3)], bargs=[True]),
+        Sample([draw(2, 3), np.array(-1)], bargs=[True], dargs=["int32"]),
+    ]
+
+
+NEGATIVE_FIRST = difference(
+    "`argamin` of a sub-array that starts with a negative number",
+    nd4j="It gives 0, as it compares that element without taking its absolute value.",
+    ours="The position of the smallest absolute value.",
+)
+
+
+def starting_positive(draw):
+    samples = searches(draw)
+    for x, *_ in (sample.inputs for sample in samples):
+        x[:1], x[..., :1] = np.abs(x[:1]), np.abs(x[..., :1])
+    return [*samples, Sample([np.array([-3.0, 2.0, -1.0])], nd4j_differs=NEGATIVE_FIRST)]
+
+
+def search(name, find, samples=searches):
     def reference(x, axis, keepdims):
         axes = sorted(a % x.ndim for a in axis) or list(range(x.ndim))
         moved = np.moveaxis(x, axes, range(len(axes)))
         found = find(moved.reshape(np.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :]), 0)
         return np.expand_dims(found, axes) if keepdims else found
-
-    def samples(draw):
-        return [
-            *along_axes(draw),
-            Sample([draw(2, 3)], bargs=[True]),
-            Sample([draw(2, 3), np.array(-1)], bargs=[True], dargs=["int32"]),
-        ]
 
     def bad(draw):
         return [*bad_axes(draw), Sample([draw(2, 0)], iargs=[1], error="x: there are no elements")]
@@ -148,4 +171,4 @@ def search(name, find):
 search("argmax", np.argmax)
 search("argmin", np.argmin)
 search("argamax", lambda x, axis: np.argmax(np.abs(x), axis))
-search("argamin", lambda x, axis: np.argmin(np.abs(x), axis))
+search("argamin", lambda x, axis: np.argmin(np.abs(x), axis), starting_positive)

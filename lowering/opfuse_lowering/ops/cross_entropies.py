@@ -16,8 +16,9 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import float_result
-from opfuse_lowering.ops.dense_layers import checked_indices
 from opfuse_lowering.ops.losses import MEAN, Reduction, weigh, weighted_loss, with_rank
+from opfuse_lowering.ops.pairwise_measures import smooth_labels
+from opfuse_lowering.positions import checked_indices
 
 
 @weighted_loss("log_loss", targs="epsilon |")
@@ -51,7 +52,7 @@ def sigm_cross_entropy_loss(
     label_smoothing: float = 0.0,
 ) -> Array:
     """The binary cross-entropy of logits, weighted and reduced. Smoothing moves labels toward ½."""
-    labels = labels * (1 - label_smoothing) + label_smoothing / 2
+    labels = smooth_labels(labels, jnp.asarray(label_smoothing))
     return weigh(_binary(logits, labels, 1 - labels), weights, reduction)
 
 
@@ -111,7 +112,7 @@ def sparse_softmax_cross_entropy_loss_with_logits(labels: Array, logits: Array) 
     require_shape(labels, "labels", logits.shape[:-1])
     classes = logits.shape[-1]
     # A mask fuses where a gather would not, and its gradient needs no scatter.
-    chosen = checked_indices(labels, "labels", classes)[..., None] == jnp.arange(classes)
+    chosen = checked_indices(labels, classes, "labels")[..., None] == jnp.arange(classes)
     return jnp.sum(jnp.where(chosen, -jax.nn.log_softmax(logits), 0), -1)
 
 

@@ -3,22 +3,20 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 
 from opfuse_lowering import (
     FLOATS,
     INTS,
     Arguments,
     Array,
-    check,
     declare,
     declare_backprop,
     require,
     require_rank,
     require_shape,
 )
-from opfuse_lowering.dtypes import available
 from opfuse_lowering.ops.blas import wide_product
+from opfuse_lowering.positions import checked_indices, take
 
 
 def per_channel(values: Array, argument: str, x: Array, channels_first: bool) -> Array:
@@ -62,13 +60,6 @@ def relu_layer(x: Array, weights: Array, bias: Array, cutoff: float = 0.0) -> Ar
     return jnp.where(activation <= cutoff, cutoff, activation)
 
 
-def checked_indices(indices: Array, argument: str, count: int) -> Array:
-    """`indices` in a wide signed dtype. The op fails unless all lie in [0, count)."""
-    indices = indices.astype(available(np.int64))
-    check((indices >= 0) & (indices < count), argument, f"expected values in [0, {count})")
-    return indices
-
-
 def _ids_come_last(call: Arguments) -> dict[str, Any]:
     return {"ids": call.inputs[-1], "more_tables": tuple(call.inputs[1:-1])}
 
@@ -85,5 +76,4 @@ def embedding_lookup(table: Array, ids: Array, *more_tables: Array) -> Array:
         table, ids = jnp.stack([table, *more_tables], dtype=table.dtype), ids.ravel()
     require(table.ndim, "table", "expected rank 1 at least, got a scalar")
     require(ids.ndim, "ids", "expected rank 1 at least, got a scalar")
-    require(len(table) or not ids.size, "table", "it has no rows to look up")
-    return jnp.take(table, checked_indices(ids, "ids", len(table)), axis=0, mode="clip")
+    return take(table, checked_indices(ids, len(table), "ids"))

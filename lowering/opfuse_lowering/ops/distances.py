@@ -1,6 +1,5 @@
 """Distances and similarities between the sub-arrays of two arrays: ND4J's reduce3 family."""
 
-import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -21,7 +20,9 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
+from opfuse_lowering.ops.blas import require_dtype
 from opfuse_lowering.ops.reduced_norms import absolute_sum, reduce_norm2
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, to_floating
 
@@ -34,8 +35,7 @@ _BLOCK = 2**24  # the most pairs of elements that all-distances holds at once
 def _compare(
     measure: Measure, x: Array, y: Array, axis: Ints, keepdims: bool, all_distances: bool
 ) -> Array:
-    cause = f"expected x's dtype {x.dtype}, got {y.dtype}"
-    require(x.dtype == y.dtype, "y", cause, OpStatus.BAD_ARGUMENTS)
+    require_dtype(y, "y", x)
     axes = normalize_axes(axis, x.ndim)
     if all_distances:
         result = _each_with_each(measure, _table(x, axis), _table(y, axis))
@@ -106,8 +106,12 @@ def _distance(
 _PAIRING = (
     "y has as many sub-arrays along `axis` as x, or one; `all_distances` meets each with each."
 )
-_LAYOUTS: dict[str, Any] = {"inputs": "x y axis", "iargs": "*axis", "bargs": "keepdims"}
-_declare = functools.partial(declare, declarable=False, **_LAYOUTS)
+
+
+def _declare(name: str, **options: Any) -> Callable[[Function], Function]:
+    return declare(
+        name, declarable=False, inputs="x y axis", iargs="*axis", bargs="keepdims", **options
+    )
 
 
 @_distance("manhattan", "ManhattanDistance", 0)

@@ -1,7 +1,6 @@
 """Losses with weights: their shared weighting and reduction, and those that measure a distance."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -20,8 +19,10 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
+from opfuse_lowering.ops.pairwise_measures import log_poisson, log_poisson_full
 from opfuse_lowering.ops.reduced_norms import reduce_sqnorm
-from opfuse_lowering.ops.reductions import magnitude, reduced_count
+from opfuse_lowering.ops.reductions import reduced_count
+from opfuse_lowering.ops.unary import absolute
 
 Reduction = Literal["none", "sum", "mean_by_weight", "mean_by_nonzero_weight_count"]
 MEAN: Reduction = "mean_by_nonzero_weight_count"
@@ -79,7 +80,7 @@ def absolute_difference_loss(
     predictions: Array, weights: Array, labels: Array, reduction: Reduction = MEAN
 ) -> Array:
     """|predictions - labels|, weighted and reduced."""
-    return weigh(magnitude(predictions - labels), weights, reduction)
+    return weigh(absolute(predictions - labels), weights, reduction)
 
 
 @weighted_loss("mean_sqerr_loss")
@@ -99,7 +100,7 @@ def huber_loss(
     delta: float = 1.0,
 ) -> Array:
     """Half the squared error up to `delta`, and linear beyond it, weighted and reduced."""
-    error = magnitude(predictions - labels)
+    error = absolute(predictions - labels)
     losses = jnp.where(error <= delta, error * error / 2, delta * (error - delta / 2))
     return weigh(losses, weights, reduction)
 
@@ -152,9 +153,7 @@ def log_poisson_loss(
 ) -> Array:
     """The negative log-likelihood of Poisson counts, weighted and reduced.
     `full` adds Stirling's approximation of log(labels!), for positive labels."""
-    losses = numerics.exp(log_predictions) - labels * log_predictions
-    if full:
-        losses += (labels + 0.5) * numerics.log(labels) - labels + math.log(2 * math.pi) / 2
+    losses = (log_poisson_full if full else log_poisson)(labels, log_predictions)
     return weigh(losses, weights, reduction)
 
 

@@ -42,7 +42,8 @@ def reduction(
             return jax.tree.map(lambda result: result.astype(float_result(x.dtype)), results)
 
         layouts = {"inputs": "x axis", "iargs": "*axis", "bargs": "keepdims", "targs": "keepdims"}
-        declare(name, **layouts | options)(normalized)
+        settings: dict[str, Any] = layouts | options
+        declare(name, **settings)(normalized)
         return function
 
     return decorate
@@ -65,11 +66,6 @@ def as_rows(x: Array, axes: Ints) -> Array:
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     shape = [*(x.shape[axis] for axis in kept), reduced_count(x, axes)]
     return x.transpose(*kept, *axes).reshape(shape)
-
-
-def magnitude(x: Array) -> Array:
-    """|x|, with the slope at 0 that ND4J gives it: none."""
-    return x * jnp.sign(x) if x.dtype in FLOATS else jnp.abs(x)
 
 
 @reduction("reduce_sum", legacy=legacy("Sum", reduce_same=(0, "reduce_sum")))
