@@ -68,6 +68,11 @@ def as_rows(x: Array, axes: Ints) -> Array:
     return x.transpose(*kept, *axes).reshape(shape)
 
 
+def magnitude(x: Array) -> Array:
+    """|x|, with the slope at 0 that ND4J gives it: none."""
+    return x * jnp.sign(x) if x.dtype in FLOATS else jnp.abs(x)
+
+
 @reduction("reduce_sum", legacy=legacy("Sum", reduce_same=(0, "reduce_sum")))
 def reduce_sum(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """The sum over `axis`, or over everything, in x's dtype."""
