@@ -1,0 +1,77 @@
+"""Time opfuse beside its peers."""
+
+import argparse
+import json
+import os
+import platform
+import random
+from pathlib import Path
+
+import jax
+
+from bench import peers
+from bench.timing import race
+from bench.workloads import chains, networks, programs
+
+SUITES = {
+    "meta-ops": chains.meta_ops,
+    "chains": chains.chains,
+    "programs": programs.programs,
+    "models": networks.models,
+}
+
+
+def duration(seconds):
+    return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
+
+
+def run(work, modules, rounds):
+    kind = type(work).__name__.lower()
+    # Programs write to their inputs, so all peers copy one drawing of them.
+    shared = (work.inputs(),) if kind == "program" else ()
+    print(f"\n{work.name}", flush=True)
+    entrants = [module for module in modules if hasattr(module, kind)]
+    contenders = [each for module in entrants for each in getattr(module, kind)(work, *shared)]
+    race(contenders, rounds)
+    for module in entrants:
+        getattr(module, "release", lambda: None)()
+    ours = next(each for each in contenders if each.name == "opfuse").seconds
+    for each in contenders:
+        first = f"first call {duration(each.first_seconds)}" if each.first_seconds else ""
+        print(f"  {each.name:30}{duration(each.seconds):>10}{each.seconds / ours:8.2f}x   {first}")
+    return {
+        each.name: {"seconds": each.seconds, "first": each.first_seconds} for each in contenders
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--only", default="", help="run the workloads whose names hold this text")
+    parser.add_argument("--peers", nargs="+", help="any of numpy, numexpr, jax, torch and nd4j")
+    parser.add_argument("--rounds", type=int, default=7, help="turns that each contender takes")
+    parser.add_argument("--seed", type=int, help="draw each size afresh, within 25%% of its name")
+    parser.add_argument("--json", type=Path, help="write the figures here too")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    rng = random.Random(options.seed)
+
+    def scale(size):
+        return size if options.seed is None else round(size * rng.uniform(0.75, 1.25))
+
+    print(f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {platform.machine()}", end=", ")
+    print(
+        f"{os.cpu_count()} cores. Medians; ratios are to opfuse; a first call includes compiling."
+    )
+    modules, figures = peers.available(options.peers), {}
+    for suite in options.suites or SUITES:
+        for work in SUITES[suite](scale):
+            if options.only in work.name:
+                figures.setdefault(suite, {})[work.name] = run(work, modules, options.rounds)
+    if options.json:
+        options.json.write_text(json.dumps(figures, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Timing contenders side by side: in turns, with their results checked against each other."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+SAMPLE_SECONDS = 0.06
+_SETTLE_SECONDS = 0.03  # lets the last contender's worker threads stop spinning
+
+
+@dataclass
+class Contender:
+    """One way to run a workload, after its first call."""
+
+    name: str
+    sample: Callable[[], float]  # seconds per call
+    result: np.ndarray | None  # of the first call; None for a yardstick that computes no answer
+    first_seconds: float | None = None  # that call's time, compiling included
+    samples: list[float] = field(default_factory=list)
+
+    @property
+    def seconds(self):
+        return statistics.median(self.samples)
+
+
+def contender(
+    name: str, run: Callable[[], Any], read: Callable[[Any], Any] = np.array
+) -> Contender:
+    """`run` does the work and waits for it. `read` turns what it returns into a NumPy array."""
+    start = time.perf_counter()
+    output = run()
+    first_seconds = time.perf_counter() - start
+    result = read(output)
+    del output
+
+    def sample():
+        # The first calls after a pause find cold caches and sleeping threads.
+        for seconds in (SAMPLE_SECONDS / 4, SAMPLE_SECONDS):
+            calls, start = 0, time.perf_counter()
+            while (elapsed := time.perf_counter() - start) < seconds:
+                run()
+                calls += 1
+        return elapsed / calls
+
+    for _ in range(3):
+        run()
+    return Contender(name, sample, result, first_seconds)
+
+
+def race(contenders: list[Contender], rounds: int, tolerance: float = 1e-3) -> None:
+    """Fill in each contender's samples. Raises if one disagrees with the first."""
+    reference, *others = (each for each in contenders if each.result is not None)
+    scale = float(np.abs(reference.result[np.isfinite(reference.result)]).max(initial=0))
+    for other in others:
+        message = f"{other.name} disagrees with {reference.name}"
+        np.testing.assert_allclose(
+            other.result, reference.result, tolerance, tolerance * scale / 10, err_msg=message
+        )
+    for _ in range(rounds):
+        for each in contenders:
+            time.sleep(_SETTLE_SECONDS)
+            each.samples.append(each.sample())

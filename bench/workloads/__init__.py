@@ -1,0 +1,1 @@
+"""What is timed, described once and apart from who runs it."""
