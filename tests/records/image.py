@@ -25,6 +25,11 @@ difference(
     ours="Chooses it once.",
 )
 difference(
+    "`non_max_suppression_overlaps` when no score is positive",
+    nd4j="Crashes.",
+    ours="Gives the boxes above the score threshold, which may be none.",
+)
+difference(
     "`crop_and_resize` of integer images",
     nd4j="Rounds the boxes and the steps between samples to integers.",
     ours="Samples as for floats, and rounds the result towards zero.",
@@ -319,7 +324,7 @@ def samples_overlaps(draw):
     def overlaps(count):
         return np.maximum(draw(count, count, low=0, high=1), np.eye(count, dtype=draw.dtype))
 
-    count = min(draw.n, 300)
+    count = min(2 * draw.n, 300)
     return [
         Sample([overlaps(count), draw.positive(count)], [4]),
         Sample(

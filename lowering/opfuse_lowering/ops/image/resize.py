@@ -20,7 +20,7 @@ Method = Literal[
     "bilinear", "nearest", "bicubic", "area", "gaussian", "lanczos3", "lanczos5", "mitchellcubic"
 ]
 
-_MAX_UNROLLED = 16  # taps
+_MAX_UNROLLED = 4  # taps; XLA fuses the two axes, so unrolled work goes as their square
 _FLOAT32 = np.dtype("float32")
 
 

@@ -78,7 +78,9 @@ def _float_max_jvp(
 def window_argmax(x: Array, window: Window) -> Array:
     """Each window's first maximum or NaN, as a flat position over the spatial axes of x."""
     x, lowest = lax.stop_gradient(x), _lowest(x.dtype)
-    if window.taps <= MAX_UNROLLED:
+    # XLA may fuse slices into the gradient and so repeat them for every input element. That is
+    # cheap only for the smallest windows; `reduce_window` is always computed once.
+    if window.taps <= 4 and math.prod(_block_counts(window)) == 1:
         largest = _largest(x, window)
         values, places = window.pad(x, lowest), window.pad(_places(window), NOWHERE)
 
@@ -87,7 +89,7 @@ def window_argmax(x: Array, window: Window) -> Array:
             wins = (value == largest) | (value != value)
             return jnp.minimum(first, jnp.where(wins, tap(places), NOWHERE))
 
-        return window.fold(step, jnp.full(largest.shape, NOWHERE))
+        return lax.optimization_barrier(window.fold(step, jnp.full(largest.shape, NOWHERE)))
 
     def better(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
         (u, i), (v, j) = a, b

@@ -194,7 +194,7 @@ class Placement(NamedTuple):
         Where strides outrun the kernel, ND4J's "same" mode centres the windows by skipping input.
         Without `may_skip` they start at the edge, as TensorFlow's do.
         """
-        slides = []
+        slides: list[Slide] = []
         axes = spatial_axes(shape, self.data_format)
         for axis, (taps, stride, dilation, before) in zip(axes, self.steps(kernel), strict=True):
             length, extent = shape[axis], (taps - 1) * dilation + 1
