@@ -28,7 +28,7 @@ from opfuse_lowering.ops.unary import (
     with_slope,
 )
 
-_SMOOTH = {"dtypes": FLOATS, "widen": True}
+_SMOOTH: dict[str, Any] = {"dtypes": FLOATS, "widen": True}
 
 
 @transform("relu", targs="cutoff |", legacy=legacy("RELU", scalar=(39, "relu")))

@@ -66,7 +66,7 @@ def setrange(x: Array, low: float = 0.0, high: float = 1.0) -> Array:
 @strict("stabilize", "Stabilize", 19, "k", widen=True)
 def stabilize(x: Array, k: float) -> Array:
     """x clipped so that |k * x| is at most 3.793."""
-    limit = 3.79297773665 / jnp.abs(k)
+    limit = 3.79297773665 / abs(k)
     return clipbyvalue(x, -limit, limit)
 
 
