@@ -13,7 +13,7 @@ import numpy as np
 from opfuse.compiler.executable import under_trace
 from opfuse.compiler.typed_op import infer
 from opfuse.compiler.types import type_of
-from opfuse.runtime import destinations, queue, sites
+from opfuse.runtime import destinations, queue, random_keys, sites
 from opfuse.runtime.inlining import inline_op
 from opfuse.runtime.launch import launch, single_call
 from opfuse.runtime.modes import current
@@ -77,7 +77,12 @@ def _supply_keys(binding: Binding, operands: list[Any]) -> None:
         if key is None and under_trace():
             cause = "under a JAX transformation it needs a key, or every call would draw the same"
             raise OpError(cause, parameter.name, OpStatus.BAD_RNG, binding.op.name)
-        if key is None:
+        if key is None and binding.op.name in random_keys.SEED_OPS:
+            if queue.thread.batch.is_recording:
+                cause = "it would act only once, while `of.jit` records; call it outside"
+                raise OpError(cause, None, OpStatus.BAD_RNG, binding.op.name)
+            operands[position] = random_keys.seed_key(dict(binding.static).get("seed"))
+        elif key is None:
             operands[position] = queue.thread.batch.draw_key()
         elif isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
             operands[position] = jax.random.key_data(key)
