@@ -153,7 +153,8 @@ def sru_bi_gradient(x, w, bias, c, states, dc, dh, mask):
         turn(x), sums, bias.reshape(2, -1), c, turn(states), dc, turn(dh), mask
     )
     dw = np.einsum("tns,gtnu->tsug", x, turn(to_sums)).reshape(len(x), size, -1)
-    return turn(skip), dw, to_sums[1:].sum(axis=1).reshape(-1, 2 * size).sum(axis=0), dc
+    through_gates = np.concatenate(turn(to_sums), axis=-1) @ by_gate(w).T
+    return (turn(skip) + through_gates) * mask, dw, to_sums[1:].sum(axis=(1, 2)).ravel(), dc
 
 
 def sru_calls(two_way, backward=False):
@@ -174,6 +175,13 @@ def sru_cell_calls(draw):
     return [Sample([draw(n, SIZE), draw(n, SIZE), weights(draw, SIZE, 3 * SIZE), draw(2 * SIZE)])]
 
 
+difference(
+    "`sru_bi` and `sru_bi_bp`",
+    nd4j="Reads x @ weights in the wrong memory order, which mixes steps and examples. The "
+    "gradient also lacks the gates' part for x, and mixes the two biases in a batch.",
+    ours="Each example and step keeps its own product, and the gradient is the forward op's.",
+    ops="sru_bi sru_bi_bp",
+)
 record("sruCell", sru_cell, sru_cell_calls, bad=bad_state(sru_cell_calls, 1))
 record("sru", sru, sru_calls(False), bad=bad_state(sru_calls(False), 3))
 record("sru_bi", sru_bi, sru_calls(True), bad=bad_state(sru_calls(True), 1))

@@ -17,8 +17,10 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.ops import activations
 from opfuse_lowering.ops.recurrent import sequences
 from opfuse_lowering.ops.recurrent.lstm_gates import Activation, is_no_limit, lstm_gates
+from opfuse_lowering.ops.unary import affine
 
 ActivationName = Literal[
     "tanh",
@@ -36,17 +38,17 @@ ActivationName = Literal[
 
 # Each function, and how many of alpha and beta it takes after x.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Array], int]] = {
-    "tanh": (jnp.tanh, 0),
-    "relu": (jax.nn.relu, 0),
-    "sigmoid": (jax.nn.sigmoid, 0),
-    "affine": (lambda x, alpha, beta: alpha * x + beta, 2),
-    "leaky_relu": (jax.nn.leaky_relu, 1),
-    "thresholded_relu": (lambda x, alpha: jnp.where(x > alpha, x, 0), 1),
-    "scaled_tanh": (lambda x, alpha, beta: alpha * jnp.tanh(beta * x), 2),
-    "hard_sigmoid": (lambda x: jnp.clip(0.2 * x + 0.5, 0, 1), 0),
-    "elu": (jax.nn.elu, 1),
-    "softsign": (jax.nn.soft_sign, 0),
-    "softplus": (jax.nn.softplus, 0),
+    "tanh": (activations.tanh, 0),
+    "relu": (activations.relu, 0),
+    "sigmoid": (activations.sigmoid, 0),
+    "affine": (affine, 2),
+    "leaky_relu": (activations.lrelu, 1),
+    "thresholded_relu": (activations.thresholdedrelu, 1),
+    "scaled_tanh": (activations.scaled_tanh, 2),
+    "hard_sigmoid": (activations.hardsigmoid, 0),
+    "elu": (activations.elu, 1),
+    "softsign": (activations.softsign, 0),
+    "softplus": (activations.softplus, 0),
 }
 _ROLES = ("gate", "cell", "output")
 _WEIGHTS = "x input_weights recurrent_weights"
@@ -120,14 +122,14 @@ def _step(
     recurrent_weights: Array,
     peepholes: Array | None,
     cell_clip: float,
-    activations: Sequence[Activation],
+    functions: Sequence[Activation],
     state: tuple[Array, Array],
     projected: Array,
 ) -> tuple[tuple[Array, Array], Array]:
     h, c = state
     sums = jnp.split(projected + h @ recurrent_weights, 4, axis=-1)
     by_gate = None if peepholes is None else jnp.split(peepholes, 3)
-    gates = lstm_gates(sums, c, by_gate, cell_clip, activations)
+    gates = lstm_gates(sums, c, by_gate, cell_clip, functions)
     return (gates.h, gates.c), gates.h
 
 
@@ -186,7 +188,7 @@ def lstm_layer(
     shape = (*directions, x.shape[1], _units(x, weights, directions, cell_clip))
     dtype = jnp.result_type(x, input_weights)
     state = tuple(sequences.initial_state(*pair, shape, dtype) for pair in ((h, "h"), (c, "c")))
-    activations = (
+    functions = (
         _activation("gate", gate_activation, gate_alpha, gate_beta),
         _activation("cell", cell_activation, cell_alpha, cell_beta),
         _activation("output", output_activation, output_alpha, output_beta),
@@ -197,7 +199,7 @@ def lstm_layer(
 
     def run(weights: Any, state: Any, reverse: bool) -> tuple[Array, ...]:
         input_weights, recurrent_weights, bias, peepholes = weights
-        step = partial(_step, recurrent_weights, peepholes, cell_clip, activations)
+        step = partial(_step, recurrent_weights, peepholes, cell_clip, functions)
         projected = sequences.project(x, input_weights, bias, active)
         last, outputs = sequences.unroll(step, state, projected, active, reverse)
         if active is not None:  # an empty sequence ends in zeros, whatever it began with
@@ -255,13 +257,13 @@ def lstm_layer_cell(
     units = _units(x, (input_weights, recurrent_weights, bias, peepholes), (), cell_clip)
     require_shape(h, "h", (*x.shape[:-1], units))
     require_shape(c, "c", h.shape)
-    activations = (
+    functions = (
         _activation("gate", gate_activation, gate_alpha, gate_beta),
         _activation("cell", cell_activation, cell_alpha, cell_beta),
         _activation("output", output_activation, output_alpha, output_beta),
     )
     projected = sequences.project(x, input_weights, bias)
-    return _step(recurrent_weights, peepholes, cell_clip, activations, (h, c), projected)[0]
+    return _step(recurrent_weights, peepholes, cell_clip, functions, (h, c), projected)[0]
 
 
 declare_backprop(

@@ -111,9 +111,11 @@ def _require_two_way(x: Array, weights: Array, bias: Array) -> None:
 
 
 def _two_way(
-    x: Array, product: Array, bias: Array, c: Array, mask: Array | None, known: Array | None = None
+    x: Array, weights: Array, bias: Array, c: Array, mask: Array | None, known: Array | None = None
 ) -> tuple[Array, Array]:
-    """h and c, from x and its `product` with weights whose three gates alternate."""
+    """h and c. The three gates alternate in `weights`, which may have an axis for time."""
+    x = _masked(x, c, mask)
+    product = x @ weights
     candidate = product[..., 0::3]
     forget, reset = _gates(product[..., 1::3], product[..., 2::3], bias)
     half = x.shape[2] // 2
@@ -132,8 +134,7 @@ def sru_bi(
 ) -> tuple[Array, Array]:
     """Every h and c of an SRU over x [time, batch, size], with half the units running backward."""
     _require_two_way(x, weights, bias)
-    x = _masked(x, c, mask)
-    return _two_way(x, x @ weights, bias, c, mask)
+    return _two_way(x, weights, bias, c, mask)
 
 
 @declare("sru_bi_bp", widen=True, in_place=True)
@@ -147,21 +148,14 @@ def sru_bi_bp(
     h_gradient: Array,
     mask: Array | None = None,
 ) -> tuple[Array, ...]:
-    """ND4J's partial gradients of `sru_bi`: for x's skip connection, each step's weights, bias, c.
-
-    The bias terms are summed as ND4J does, which is by gate only for a batch of one.
-    """
+    """The gradient of `sru_bi`, given its `states`, for x, each step's weights, bias and c."""
     _require_two_way(x, weights, bias)
     require_shape(states, "states", x.shape)
-    require(len(x), "x", "expected at least one step")
-    x = _masked(x, c, mask)
-    time, batch, size = x.shape
+    half = x.shape[2] // 2
 
-    def forward(skipped: Array, weights: Array, bias: Array, c: Array) -> tuple[Array, Array]:
-        h, every = _two_way(skipped, x @ weights, jnp.hstack(tuple(bias)), c, mask, states)
-        return h, jnp.hstack([every[-1, :, : size // 2], every[0, :, size // 2 :]])
+    def forward(x: Array, weights: Array, bias: Array, c: Array) -> tuple[Array, Array]:
+        h, every = _two_way(x, weights, bias, c, mask, states)
+        return h, jnp.hstack([every[-1, :, :half], every[0, :, half:]]) if len(x) else c
 
-    by_step = jnp.broadcast_to(weights, (time, *weights.shape))
-    by_example = jnp.broadcast_to(bias.reshape(2, 1, size), (2, batch, size))
-    results = pull_back(forward, (x, by_step, by_example, c), (h_gradient, last_c_gradient))
-    return *results[:2], results[2].reshape(batch, 2 * size).sum(axis=0), results[3]
+    by_step = jnp.broadcast_to(weights, (len(x), *weights.shape))
+    return pull_back(forward, (x, by_step, bias, c), (h_gradient, last_c_gradient))
