@@ -85,11 +85,8 @@ def _reduction(op: Op, extra: str) -> Op:
 
 
 def _random(op: Op, extra: str) -> Op:
-    """A random op fills z: its `like` parameter, if it has one, receives that array."""
-    inputs = [name for name in op.convention.layouts["inputs"].split() if name != "like"]
-    if "like" not in op.parameters:
-        return _transform(op, extra)
-    return _relaid(op, inputs=" ".join(inputs or ["|", "like"]), targs=extra, outputs="| like")
+    """An op that fills z takes it as `like`, and is declared in the legacy convention already."""
+    return op if "like" in op.parameters else _transform(op, extra)
 
 
 def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:

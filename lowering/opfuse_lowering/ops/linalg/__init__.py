@@ -1,0 +1,1 @@
+"""Linear algebra on the last two axes; any before them are a batch."""
