@@ -14,6 +14,7 @@ _REASONS = {
     "it belongs to libnd4j's native graphs; SameDiff uses switch and merge nodes": (
         "Conditional cond While while Scope scope Return return"
     ),
+    "it calls a sub-graph held in the JVM's memory, which no saved file contains": "invoke",
     "aggregates batch word2vec kernels, and ND4J itself has dropped them": "aggregate",
 }
 

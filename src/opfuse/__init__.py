@@ -2,6 +2,7 @@
 
 from opfuse import conditions, ops
 from opfuse.api.graph import Graph, load
+from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
 from opfuse.runtime.jit import jit
@@ -72,12 +73,14 @@ __all__ = [
     "ones_like",
     "op_names",
     "ops",
+    "read_array",
     "seed",
     "stats",
     "step",
     "sync",
     "unchecked",
     "verify",
+    "write_array",
     "zeros",
     "zeros_like",
 ]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import opfuse as of
+from opfuse_lowering.name_hash import name_hash
 from tests.support.shared import SHARED
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -36,6 +37,15 @@ class Case:
                 np.testing.assert_allclose(got, wanted, err_msg=key, strict=True, **tolerance)
             else:
                 np.testing.assert_array_equal(got, wanted, err_msg=key, strict=True)
+
+
+def with_ops_renamed(case, **names):
+    """The case's file, with ops given other names of the same length, and hashes of no op."""
+    data = case.path.read_bytes()
+    for old, new in names.items():
+        data = data.replace(f"{old}\0".encode(), f"{new}\0".encode())
+        data = data.replace(name_hash(old).to_bytes(8, "little", signed=True), bytes(8))
+    return data
 
 
 def _cases(root):

@@ -46,6 +46,10 @@ class Graph:
         """The default outputs: what only losses read, if anything does. Files name none."""
         return likely_outputs(self.model)
 
+    def needs(self, outputs: Names = None) -> list[str]:
+        """The placeholders that `outputs` are computed from."""
+        return list(self._session.query(self._names(outputs)).placeholders)
+
     def run(
         self, feeds: Mapping[str, Any] | None = None, outputs: Names = None
     ) -> dict[str, NDArray]:
@@ -77,7 +81,11 @@ class Graph:
 def load(path: str | os.PathLike[str]) -> Graph:
     """The graph in a SameDiff file. Any fault in it, an unknown op too, raises `FormatError`."""
     model = read_model(path)
+    require_supported(model, os.fspath(path))
+    return Graph(model)
+
+
+def require_supported(model: Model, source: str) -> None:
     if unsupported := unsupported_ops(model):
         listed = "; ".join(f"{op}, at {nodes[0]!r}" for op, nodes in sorted(unsupported.items()))
-        raise FormatError(f"{os.fspath(path)} uses ops that opfuse does not have: {listed}")
-    return Graph(model)
+        raise FormatError(f"{source} uses ops that opfuse does not have: {listed}")

@@ -17,6 +17,9 @@ from opfuse_lowering.dtypes import BY_CODE
 MAX_RANK = 32
 
 _EMPTY_BIT = 8
+_UNSIGNED_BIT = 1 << 23
+_TYPE_NAMES = "bfloat16 float16 float32 float64 int8 int16 int32 int64 bool str"
+_TYPE_BITS = {name: 1 << bit for bit, name in enumerate(_TYPE_NAMES.split(), 11)}
 _MAX_SIZE = 2**40  # bounds the other sizes of an empty array, which no data backs
 _MAX_STRING_GROWTH = 64  # NumPy pads each string to the longest
 
@@ -44,6 +47,17 @@ def read_layout(shape_info: Sequence[int]) -> Layout:
     if shape_info[2 * rank + 1] & _EMPTY_BIT and 0 not in shape:
         shape = (0,)
     return Layout(shape, "F" if shape_info[2 * rank + 3] == ord("f") else "C")
+
+
+def shape_info(shape: Sequence[int], dtype: np.dtype) -> list[int]:
+    """The shape-info of a C-ordered array."""
+    if len(shape) > MAX_RANK:
+        raise FormatError(f"ND4J's files cannot hold rank {len(shape)}; the limit is {MAX_RANK}")
+    options = _TYPE_BITS[dtype.name.removeprefix("u")] | _UNSIGNED_BIT * (dtype.kind == "u")
+    if 0 in shape:
+        return [len(shape), *shape, *[0] * len(shape), options | _EMPTY_BIT, 0, ord("c")]
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return [len(shape), *shape, *strides, options, 1, ord("c")]
 
 
 def read_elements(data: np.ndarray, layout: Layout, dtype: np.dtype, swapped: bool) -> np.ndarray:

@@ -45,11 +45,10 @@ class _Nesting:
         self._pivots: dict[Step, Guard] = {}  # of each merge: when it takes its first input
         for step in steps:
             guards = _union(map(self._guards_of, step.needs))
-            if isinstance(step, Route) and step.gate:
-                predicate, side = step.gate
-                guards = _union([guards, ((origin(predicate, self._producer), side),)])
-            elif has_role(step, "merge"):
+            if has_role(step, "merge"):
                 guards = self._merge(step, guards)
+            else:
+                guards = _union([guards, self._gate(step)])
             if len(guards) > MAX_NESTING:
                 raise malformed(f"branches nest more than {MAX_NESTING} deep", step.location)
             self._guards[step] = guards
@@ -57,13 +56,18 @@ class _Nesting:
     def _guards_of(self, name: Name) -> Guards:
         return self._guards[self._producer[name]] if name in self._producer else ()
 
+    def _gate(self, step: Step) -> list[Guard]:
+        if isinstance(step, Route) and step.gate:
+            return [(origin(step.gate[0], self._producer), step.gate[1])]
+        return []
+
     def _merge(self, merge: Step, guards: Guards) -> Guards:
         first, second = map(self._guards_of, merge.reads)
         only_first = [guard for guard in first if guard not in second]
         only_second = [_opposite(guard) for guard in second if guard not in first]
         # A side made of constants may have no guard, and is then the other side's opposite.
         pivots = [guard for guard in only_first if guard in only_second]
-        pivots = pivots or max(only_first, only_second, key=len)
+        pivots = pivots or max(only_first, only_second, key=len) or self._gate(merge)
         if not pivots:
             raise malformed("no switch decides between this merge's inputs", merge.location)
         pivot = self._pivots[merge] = pivots[-1]

@@ -69,11 +69,15 @@ class GraphFunction:
         except OpError as error:
             explain_shapes(error, self._model, {n: inputs[n] for n in self._query.placeholders})
             raise
-        values = inputs | segment.named(inputs, _inline(segment, inputs))
-        for name in block.outputs:
-            if not is_array(values[name]):
-                raise not_numbers(name, values[name])
-        return [as_traced(values[name]) for name in block.outputs]
+
+        def outputs() -> list[jax.Array]:
+            values = inputs | segment.named(inputs, _inline(segment, inputs))
+            for name in block.outputs:
+                if not is_array(values[name]):
+                    raise not_numbers(name, values[name])
+            return [as_traced(values[name]) for name in block.outputs]
+
+        return with_checks(outputs)
 
 
 def _inline(segment: Segment, inputs: Mapping[Name, Any]) -> list[jax.Array]:
@@ -81,10 +85,10 @@ def _inline(segment: Segment, inputs: Mapping[Name, Any]) -> list[jax.Array]:
         for location in _float64_calls(segment.program):
             cause = f"the graph computes in float64; {X64_CURE}"
             raise OpError(cause, status=OpStatus.BAD_ARGUMENTS, location=location)
-    # Constants that meet float32 values are rounded to that anyway.
+    # No call gives float64, so a float64 constant is rounded by the op that reads it anyway.
     arrays = [as_traced(array, may_round=True) for array in segment.arrays(inputs)]
     scalars = [as_traced(scalar) for scalar in segment.scalars]
-    return with_checks(lambda: inline(segment.program, arrays, scalars))
+    return inline(segment.program, arrays, scalars)
 
 
 def _float64_calls(program: Program) -> Iterator[str | None]:

@@ -12,22 +12,18 @@ from opfuse.compiler.lowering import inline
 from opfuse.compiler.program import Program
 from opfuse.graph.model import Node
 from opfuse.graph.steps import Name, Operation
-from opfuse_lowering import Array, DType, Ints, OpError, OpStatus, check, require
+from opfuse_lowering import FLOATS, Array, DType, Ints, OpError, OpStatus, check
 from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import Check, collect_checks, forward_checks
 from opfuse_lowering.declaration import define
 from opfuse_lowering.op import Op
+from opfuse_lowering.predicates import truth
 
 MAX_PASSES = 10_000_000
 
 
 def internal_step(op: Op, location: str, read: Name, write: Name, *iargs: int) -> Operation:
     return Operation(location, (read,), (write,), (), Node(location, op.name, iargs=iargs), op)
-
-
-def require_predicate(predicate: Any) -> None:
-    cause = f"expected one element, got shape {predicate.shape}"
-    require(predicate.size == 1, "predicate", cause, OpStatus.BAD_LENGTH)
 
 
 def runaway(limit: int) -> str:
@@ -48,13 +44,8 @@ def _derive_key(parent: Array, salt: int) -> Array:
 
 
 def _require_branch(predicate: Array, side: bool) -> Array:
-    check(_truth(predicate) == side, None, "this output is in a branch that was not taken")
+    check(truth(predicate) == side, None, "this output is in a branch that was not taken")
     return predicate
-
-
-def _truth(predicate: Array) -> Array:
-    require_predicate(predicate)
-    return predicate.reshape(()).astype(bool)
 
 
 def _inline(program: Program, values: Sequence[Array]) -> tuple[list[Array], Array]:
@@ -88,7 +79,7 @@ def _cond(
         return outputs, passed
 
     branches = partial(branch, True), partial(branch, False)
-    outputs, passed = lax.cond(_truth(predicate), *branches, *operands)
+    outputs, passed = lax.cond(truth(predicate), *branches, *operands)
     for each, flags in zip(checks, passed, strict=True):
         forward_checks(each, flags)
     return tuple(outputs)
@@ -108,7 +99,7 @@ def _while_loop(
 
         def tested(variables: Sequence[Array], done: Any, passed: Array) -> Any:
             (predicate,), test_passed = _inline(test, [*variables, *invariants])
-            return list(variables), done, jnp.concatenate([passed, test_passed]), _truth(predicate)
+            return list(variables), done, jnp.concatenate([passed, test_passed]), truth(predicate)
 
         def advance(state: Any) -> Any:
             variables, passed = _inline(body, [*state[0], *invariants])
@@ -143,7 +134,14 @@ def _without_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
 
     guarded = jax.custom_vjp(function)
     guarded.defvjp(lambda *operands: (function(*operands), None), refuse)
-    return guarded
+
+    def call(*operands: Array) -> Any:
+        # JAX would go on to differentiate what is computed from the flags and counts.
+        return jax.tree.map(
+            lambda x: x if x.dtype in FLOATS else lax.stop_gradient(x), guarded(*operands)
+        )
+
+    return call
 
 
 ZEROS = define("zeros", _zeros)

@@ -88,7 +88,7 @@ def _loop(frame: str, members: Sequence[Step], salt: int) -> Loop:
 
     inner: list[Step] = []
     for step in members:
-        if isinstance(step, Route) and step.gate and step.gate[0] == predicate:
+        if isinstance(step, Route) and step.gate in (gate, (predicate, True)):
             inner.append(Route(step.location, step.reads, step.writes, ()))
         elif has_role(step, "enter") or has_role(step, "next_iteration"):
             inner.append(Route(step.location, step.reads, step.writes, step.after))

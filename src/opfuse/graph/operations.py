@@ -1,11 +1,13 @@
 """Staging one node."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from opfuse.compiler.types import ArrayType
 from opfuse.graph.internal_ops import DERIVE_KEY
+from opfuse.graph.lists import makes_list, stage_list_op, takes_list
 from opfuse.graph.model import OpType
 from opfuse.graph.resolution import named_arguments
 from opfuse.graph.stager import Stager
@@ -15,11 +17,13 @@ from opfuse_lowering.parameters import Role
 
 
 def stage_operation(
-    stager: Stager, step: Operation, inputs: Sequence[Symbol], sizes: Sequence[int]
+    stager: Stager, step: Operation, inputs: Sequence[Symbol | str], sizes: Sequence[int]
 ) -> list[Symbol]:
     """The node's results, in the dtypes that the file declares for them."""
     node, op = step.node, step.op
-    operands = [stager.operand(symbol) for symbol in inputs]
+    operands: list[Any] = [x if isinstance(x, str) else stager.operand(x) for x in inputs]
+    if takes_list(step) or makes_list(step):
+        return stage_list_op(stager, step, operands)
     keys = {}
     for name, parameter in op.parameters.items():
         if parameter.role is Role.KEY and step.reads[-1] == KEY:

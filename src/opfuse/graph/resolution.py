@@ -16,6 +16,7 @@ _RENAMED_FAMILIES = {
 _TRANSFORMS = frozenset(type for type in OpType if type.name.startswith("TRANSFORM"))
 _LEGACY = frozenset(type for type in OpType if type <= OpType.RANDOM) - {OpType.SHAPE}
 _LOGIC_NAMES = {number: name for name, number in LOGIC_NUMBERS.items()}
+_LOGIC_ROLES = {name.replace("_", ""): name for name in LOGIC_NUMBERS} | {"if": "switch"}
 
 # By op, the properties that older files hold in place of integer arguments.
 _IARG_PROPERTIES = {"softmax": "dimension", "log_softmax": "dimension"}
@@ -23,8 +24,8 @@ _IARG_PROPERTIES = {"softmax": "dimension", "log_softmax": "dimension"}
 
 def logic_role(node: Node) -> str | None:
     """Which piece of control flow the node is, if any."""
-    if node.op_name in LOGIC_NUMBERS:
-        return node.op_name
+    if role := _LOGIC_ROLES.get(node.op_name.lower().replace("_", "")):
+        return role
     return _LOGIC_NAMES.get(node.op_number) if node.op_type is OpType.LOGIC else None
 
 
@@ -32,6 +33,8 @@ def find_op(node: Node) -> Op:
     """The node's op. Raises `OpError` if there is none."""
     if node.op_type in _LEGACY:
         return _find_legacy(node)
+    if node.op_name == "scatter_update" and not node.iargs:
+        return registry.find("scatter_upd")  # Java names TensorFlow's op after another of ND4J's
     try:
         return registry.find(node.op_name)
     except OpError:
@@ -48,8 +51,8 @@ def _find_legacy(node: Node) -> Op:
     family = _RENAMED_FAMILIES.get(type, type.name.lower())
     named = [
         place.number
-        for place in registry.legacy_forms()
-        if place.family == family and node.op_name in place.java_names
+        for place, form in registry.legacy_forms().items()
+        if place.family == family and node.op_name in (form.name, *place.java_names)
     ]
     number = node.op_number if node.op_number in named or not named else named[0]
     try:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from opfuse.graph.cache import BoundedCache
-from opfuse.graph.internal_ops import require_predicate, runaway
+from opfuse.graph.host_lists import run_list_op
+from opfuse.graph.internal_ops import runaway
+from opfuse.graph.lists import has_outgrown, takes_list
 from opfuse.graph.model import Kind, Model
 from opfuse.graph.segments import Segment, stage_segment
 from opfuse.graph.stager import Stager, is_array, located
@@ -15,6 +17,7 @@ from opfuse.graph.steps import Block, Cond, Loop, Name, Operation, Step
 from opfuse.runtime.launch import launch
 from opfuse.runtime.modes import current
 from opfuse_lowering import OpError, OpStatus
+from opfuse_lowering.predicates import truth
 
 MAX_HOST_PASSES = 1_000_000
 _MAX_SEGMENTS = 256  # for each place where one starts
@@ -46,9 +49,20 @@ class Runner:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._starts: dict[tuple[Block, int], _Start] = {}
+        self._lists_grow = False
 
     def run(self, block: Block, inputs: Mapping[Name, Any]) -> list[Any]:
         """The block's outputs. One that is in a branch not taken is None."""
+        try:
+            return self._run(block, inputs)
+        except OpError as error:
+            if not has_outgrown(error):
+                raise
+        # Files do not say which lists may grow. One has, so the host keeps them from now on.
+        self._lists_grow, self._starts = True, {}
+        return self._run(block, inputs)
+
+    def _run(self, block: Block, inputs: Mapping[Name, Any]) -> list[Any]:
         values = {name: inputs[name] for name in block.inputs}
         position = 0
         sizes: tuple[int, ...] = ()
@@ -73,7 +87,7 @@ class Runner:
         start = self._start(block, position)
         segment = start.segments.get(start.key(values, sizes))
         if segment is None:
-            stager = Stager(self._model, values, is_whole=False)
+            stager = Stager(self._model, values, is_whole=False, lists_grow=self._lists_grow)
             segment = stage_segment(stager, block, position, sizes)
             with start.lock:
                 start.guards = tuple(dict.fromkeys((*start.guards, *segment.guards)))
@@ -86,10 +100,12 @@ class Runner:
 
     def _on_host(self, step: Step, values: Values) -> list[Any]:
         if isinstance(step, Cond):
-            return self.run(step.branches[_truth(values[step.predicate])], values)
+            return self._run(step.branches[_truth(values[step.predicate])], values)
         if isinstance(step, Loop):
             return self._loop(step, values)
         assert isinstance(step, Operation)
+        if takes_list(step) and all(is_array(values[name]) for name in step.reads[1:]):
+            return [run_list_op(step, [values[name] for name in step.reads])] * len(step.writes)
         name = next(name for name in step.reads if not is_array(values[name]))
         raise not_numbers(name, values[name], step.op.name)
 
@@ -98,9 +114,9 @@ class Runner:
         variables = [outer[carry.initial] for carry in loop.carries]
         for _ in range(MAX_HOST_PASSES + 1):
             values.update(zip((carry.current for carry in loop.carries), variables, strict=True))
-            if not _truth(*self.run(loop.test, values)):
+            if not _truth(*self._run(loop.test, values)):
                 return [variables[position] for position in loop.exits]
-            variables = self.run(loop.body, values)
+            variables = self._run(loop.body, values)
         raise OpError(runaway(MAX_HOST_PASSES), None, OpStatus.KERNEL_FAILURE, "while_loop")
 
 
@@ -118,5 +134,4 @@ def not_numbers(name: Name, value: Any, op: str | None = None) -> OpError:
 def _truth(predicate: Any) -> bool:
     if not is_array(predicate):
         raise not_numbers("predicate", predicate)
-    require_predicate(predicate)
-    return bool(np.asarray(predicate))
+    return bool(truth(np.asarray(predicate)))

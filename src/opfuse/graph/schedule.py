@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from opfuse.graph.branches import nest_branches
+from opfuse.graph.lists import thread_lists
 from opfuse.graph.loops import nest_loops
 from opfuse.graph.model import Kind, Model, Node
 from opfuse.graph.resolution import find_op, logic_role
@@ -25,7 +26,7 @@ def schedule(model: Model, outputs: Sequence[str]) -> Block:
     """The steps that `outputs` need. The block's inputs are placeholders, stored arrays and KEY."""
     wiring = _Wiring(model)
     steps = [step for index, node in enumerate(model.nodes) for step in wiring.steps(node, index)]
-    steps = nest_loops(needed_by(outputs, [*wiring.gated_arrays(), *steps]))
+    steps = nest_loops(needed_by(outputs, thread_lists([*wiring.gated_arrays(), *steps])))
     block = nest_branches(steps, outputs, are_required=True)
     if block.depth > MAX_NESTING:
         raise malformed(f"branches and loops nest more than {MAX_NESTING} deep")
@@ -86,8 +87,17 @@ class _Wiring:
         elif route.role == "enter":
             frame = (*node.sargs, *node.values_of("frameName"), *node.iargs, None)[0]
             yield replace(route, frame=frame)
+        elif route.role == "merge" and (predicate := self._namesake_predicate(node)):
+            yield replace(route, after=(*route.after, predicate), gate=(predicate, False))
         else:
             yield replace(route, role="alias") if route.role == "loop_cond" else route
+
+    def _namesake_predicate(self, merge: Node) -> str | None:
+        """In old imports, only its name ties a merge of constants to TensorFlow's `cond`."""
+        scope = merge.name.rpartition("/")[0]
+        switch = self._nodes.get(f"{scope}/Switch")
+        is_cond = switch and logic_role(switch) == "switch" and f"{scope}/pred_id" in self._nodes
+        return switch.inputs[-1] if switch and is_cond and switch.inputs else None
 
     def _after(self, awaited: Sequence[str]) -> tuple[Name, ...]:
         """Files name nodes and variables alike here, and some that an import has dropped."""

@@ -9,6 +9,7 @@ import numpy as np
 from opfuse.compiler.buffers import on_device, private_copy
 from opfuse.graph.cache import BoundedCache
 from opfuse.graph.feeds import as_array, check_names, explain_shapes, unknown_name
+from opfuse.graph.lists import has_outgrown
 from opfuse.graph.model import Kind, Model
 from opfuse.graph.runner import Runner, launch_segment, not_numbers
 from opfuse.graph.schedule import schedule
@@ -105,7 +106,13 @@ class Session:
         arguments = prepared.arguments.copy()
         for position, index in prepared.slots:
             arguments[position] = fed[index]
-        results = launch_segment(prepared.segment, arguments)
+        try:
+            results = launch_segment(prepared.segment, arguments)
+        except OpError as error:
+            if not has_outgrown(error):
+                raise
+            self._prepared = BoundedCache(_MAX_PREPARED)
+            return self._prepare_and_run(query, fed, tuple(key))
         if is_borrowed:
             # XLA reads the caller's memory in place. Waiting costs less than a copy would.
             results[0].block_until_ready()

@@ -74,10 +74,10 @@ class Stager:
 
     def input(self, name: Name) -> Symbol | HostValue:
         value = self._values[name]
-        if not is_array(value):
-            return HostValue(name)
         known = value if self.model.kind_of(name) is Kind.CONSTANT else None
-        return Symbol(ArrayType(value.shape, value.dtype), name, value=known)
+        if is_array(value):
+            return Symbol(ArrayType(value.shape, value.dtype), name, value=known)
+        return HostValue(name, known.flat[0] if known is not None and known.size == 1 else None)
 
     @contextmanager
     def scope(self) -> Iterator[list[Application]]:
@@ -96,6 +96,8 @@ class Stager:
     ) -> list[Symbol]:
         """Record a call on operands and plain values. `sizes` are those measured for it so far."""
         binding, operands = bind(op, {**named, **self._constant_scalars(op, named)})
+        if any(isinstance(operand, str) for operand in operands):
+            raise NeedsHost("it is given a string for an array")
         inputs = [
             x.symbol
             if isinstance(x, Operand)

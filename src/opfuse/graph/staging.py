@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opfuse.compiler.program import Program
-from opfuse.graph.internal_ops import COND, WHILE_LOOP, require_predicate
+from opfuse.compiler.types import ArrayType
+from opfuse.graph.internal_ops import COND, WHILE_LOOP
 from opfuse.graph.operations import stage_operation
 from opfuse.graph.stager import NeedsHost, Stager, located
 from opfuse.graph.steps import Block, Cond, Loop, Name, Operation, Step, blocks_of
@@ -21,7 +22,9 @@ from opfuse.graph.symbols import (
     pruned,
 )
 from opfuse_lowering import OpError
+from opfuse_lowering.list_layout import is_blank
 from opfuse_lowering.op import Op
+from opfuse_lowering.predicates import truth
 
 MAX_CALLS = 1000  # in one Program, since compile time grows faster than its length
 _MAX_STAGED_NESTING = 8  # JAX's tracing recurses deeply for each level
@@ -44,9 +47,10 @@ def stage_step(
     results: Sequence[Staged]
     with located(step.location):
         if isinstance(step, Operation):
-            results = stage_operation(stager, step, _arrays(symbols, step.reads), sizes)
+            inputs = [_array_or_text(symbols[name], name) for name in step.reads]
+            made = stage_operation(stager, step, inputs, sizes)
             # Nodes list outputs that their op does not have, which is harmless until one is read.
-            results += [_DEAD] * (len(step.writes) - len(results))  # type: ignore[list-item]
+            results = [*made, *[_DEAD] * (len(step.writes) - len(made))]
         elif isinstance(step, Cond | Loop):
             results = _stage_control_flow(stager, step, symbols)
         else:
@@ -54,8 +58,10 @@ def stage_step(
     symbols.update(zip(step.writes, results, strict=False))
 
 
-def _arrays(symbols: Mapping[Name, Staged], names: Sequence[Name]) -> list[Symbol]:
-    return [_array(symbols[name], name) for name in names]
+def _array_or_text(symbol: Staged, name: Name) -> Symbol | str:
+    if isinstance(symbol, HostValue) and symbol.text is not None:
+        return symbol.text
+    return _array(symbol, name)
 
 
 def _array(symbol: Staged, name: Name) -> Symbol:
@@ -77,15 +83,14 @@ def _stage_control_flow(
     if not stager.is_whole and any(b.depth >= _MAX_STAGED_NESTING for b in blocks_of(step)):
         raise NeedsHost("it nests too deep")
     if isinstance(step, Cond):
-        (predicate,) = _arrays(symbols, [step.predicate])
-        require_predicate(predicate.type)
+        predicate = _array(symbols[step.predicate], step.predicate)
         known = stager.constant(predicate)
         if known is not None:
-            return _stage_block(stager, step.branches[bool(known)], symbols)
+            return _stage_block(stager, step.branches[bool(truth(known))], symbols)
     try:
         if isinstance(step, Cond):
             return _stage_cond(stager, step, predicate, symbols)
-        return _stage_loop(stager, step, symbols)
+        return _stage_loop(stager, step, symbols, {})
     except OpError as error:
         if stager.is_whole:
             raise
@@ -105,11 +110,12 @@ def _stage_cond(
     for position, name in enumerate(step.writes):
         pair = [each[position] for each in results]
         types = {_array(symbol, name).type for symbol in pair if symbol is not _DEAD}
+        types -= {blank for blank in types for type in types if _fills(type, blank)}
         if len(types) != 1:
             raise NeedsHost(f"its branches give {name!r} different shapes or dtypes")
         (type,) = types
         for side, symbol in enumerate(pair):
-            if not isinstance(symbol, Symbol):
+            if not isinstance(symbol, Symbol) or symbol.type != type:
                 with stager.scope() as scope:
                     symbol = stager.zeros(type, step.location)
                 calls[side] += scope
@@ -118,8 +124,16 @@ def _stage_cond(
     return _call(stager, COND, step, bodies, {}, predicate=stager.operand(predicate))
 
 
-def _stage_loop(stager: Stager, step: Loop, symbols: Mapping[Name, Staged]) -> list[Staged]:
-    current = {carry.current: symbols[carry.initial] for carry in step.carries}
+def _fills(type: ArrayType, blank: ArrayType) -> bool:
+    """Whether `type` is what writing to the blank list makes of it."""
+    return is_blank(blank) and not is_blank(type) and type.shape[:1] == blank.shape[:1]
+
+
+def _stage_loop(
+    stager: Stager, step: Loop, symbols: Mapping[Name, Staged], lists: Mapping[Name, Symbol]
+) -> list[Staged]:
+    """`lists` replaces the blank lists that the body has been seen to write to."""
+    current = {carry.current: symbols[carry.initial] for carry in step.carries} | dict(lists)
     varying = {i: carry.current for i, carry in enumerate(step.carries) if not carry.is_fixed}
     initial = {name: _array(current[name], name) for name in varying.values()}
     current |= {name: Symbol(symbol.type) for name, symbol in initial.items()}
@@ -129,6 +143,9 @@ def _stage_loop(stager: Stager, step: Loop, symbols: Mapping[Name, Staged]) -> l
     with stager.scope() as body_calls:
         results = _stage_block(stager, step.body, inner)
     following = {name: _array(results[i], name) for i, name in varying.items()}
+    if filled := {n: s.type for n, s in following.items() if _fills(s.type, initial[n].type)}:
+        zeros = {name: stager.zeros(type, step.location) for name, type in filled.items()}
+        return _stage_loop(stager, step, symbols, {**lists, **zeros})
     for name, symbol in following.items():
         if symbol.type != initial[name].type:
             raise NeedsHost(f"{name!r} changes from {initial[name].type} to {symbol.type}")

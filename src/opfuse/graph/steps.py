@@ -48,7 +48,8 @@ class Route(Step):
 
     role: str = "alias"
     frame: Hashable = None  # of an enter
-    gate: tuple[Name, bool] | None = None  # of one side of a switch: the predicate, and its value
+    # A predicate and its value: when this side of a switch is live, or a merge's first input.
+    gate: tuple[Name, bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ class HostValue:
     """An input that XLA cannot hold: strings, a host list, or a value of a branch not taken."""
 
     source: Name
+    text: np.str_ | None = None  # of a constant that is one string, which an op may compile in
 
 
 @dataclass(eq=False, repr=False)

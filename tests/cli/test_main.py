@@ -1,0 +1,126 @@
+"""The `opfuse` command."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import opfuse as of
+from opfuse.cli.main import main
+from tests.support.models import FIXTURE_CASES, SHARED_CASES, with_ops_renamed
+
+DENSE = FIXTURE_CASES["dense"]
+CASES = FIXTURE_CASES | SHARED_CASES
+SAVED = {"dense", "dtype_bfloat16", "dtype_string", "LenetMnistSD", "RnnCsvSequenceClassification1"}
+
+
+@pytest.fixture
+def opfuse(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize("name", sorted(CASES.keys() & SAVED))
+def test_run_saves_the_recorded_outputs(opfuse, name):
+    case = CASES[name]
+    expected = case.arrays("expected")
+    outputs = [word for output in expected for word in ("--output", output)]
+    feed = case.folder / "inputs.npz"
+    status, _, errors = opfuse("run", case.path, "--feed", feed, *outputs, "--save", "out.npz")
+    assert (status, errors) == (0, "")
+    with np.load("out.npz") as saved:
+        assert saved.keys() == expected.keys()
+        for key, wanted in expected.items():
+            if wanted.dtype.kind == "f":
+                np.testing.assert_allclose(saved[key], wanted, rtol=1e-2, atol=1e-5, strict=True)
+            else:
+                np.testing.assert_array_equal(saved[key], wanted)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".bin"])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_run_takes_and_gives_single_arrays(opfuse, suffix, is_named):
+    (name,) = DENSE.load().needs("out")
+    of.write_array(f"in{suffix}", np.asfortranarray(DENSE.arrays("inputs")[name], ">f8"))
+    feed = f"{name}=in{suffix}" if is_named else f"in{suffix}"
+    assert opfuse("run", DENSE.path, "--feed", feed, "--save", f"out{suffix}")[0] == 0
+    wanted = DENSE.arrays("expected")["out"]
+    np.testing.assert_allclose(of.read_array(f"out{suffix}"), wanted, rtol=1e-4, strict=True)
+
+
+def test_run_prints_the_default_outputs(opfuse):
+    status, printed, _ = opfuse("run", DENSE.path, "--feed", DENSE.folder / "inputs.npz")
+    assert status == 0
+    assert printed.startswith(f"out: float32{list(DENSE.arrays('expected')['out'].shape)}\n[[")
+
+
+INPUTS = ("--feed", DENSE.folder / "inputs.npz")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "required: COMMAND"),
+        (["run"], 2, "required: model"),
+        (["run", "absent.fb"], 1, "absent.fb: No such file"),
+        (["run", "."], 1, "Is a directory"),
+        (["info", "one.npy"], 1, "seems to be a NumPy .npy array"),
+        (["run", DENSE.path], 1, "need a feed for"),
+        (["run", DENSE.path, "--feed", DENSE.path], 1, "is not a .npy, .npz or ND4J .bin file"),
+        (["run", DENSE.path, "--feed", "one.npy", "--save", "kept.npz"], 1, "but is declared"),
+        (["run", DENSE.path, "--feed", "one.npy", "--output", "loss"], 2, "--feed NAME=one.npy"),
+        (["run", DENSE.path, *INPUTS, *INPUTS], 2, "is fed twice"),
+        (["run", DENSE.path, *INPUTS, "--output", "ot"], 1, "did you mean 'out'"),
+        (["run", DENSE.path, *INPUTS, "--save", "no/out.npz"], 1, "no/out.npz: No such file"),
+        (
+            ["run", DENSE.path, *INPUTS, "--output", "out", "--output", "loss", "--save", "a.npy"],
+            2,
+            "can hold one array",
+        ),
+        (["ops", "matmull"], 1, "did you mean matmul"),
+    ],
+)
+def test_a_failure_is_one_line_and_writes_nothing(opfuse, tmp_path, arguments, status, message):
+    np.save("one.npy", np.ones((1, 99)))
+    (tmp_path / "kept.npz").write_text("as it was")
+    got, printed, errors = opfuse(*arguments)
+    assert (got, printed, errors.count("\n")) == (status, "", 1)
+    assert message in errors
+    assert sorted(os.listdir()) == ["kept.npz", "one.npy"]
+    assert (tmp_path / "kept.npz").read_text() == "as it was"
+
+
+def test_info_describes_a_model(opfuse):
+    status, printed, _ = opfuse("info", FIXTURE_CASES["resume_adam"].path)
+    assert status == 0
+    for text in ("Placeholders", "float32[?, ", "Losses", "trainable parameters", "Adam"):
+        assert text in printed
+
+
+def test_info_describes_a_model_that_cannot_run_and_then_fails(opfuse, tmp_path):
+    (tmp_path / "odd.fb").write_bytes(with_ops_renamed(DENSE, softmax="mystery"))
+    status, printed, errors = opfuse("info", "odd.fb")
+    assert status == 1
+    assert "Placeholders" in printed
+    assert "does not have: mystery" in errors
+
+
+def test_ops_lists_and_describes(opfuse):
+    listed = [line.split()[0] for line in opfuse("ops")[1].splitlines()]
+    assert listed == of.op_names()
+    described = opfuse("ops", "reduce_max")[1]
+    for text in ("reduce_max(x, axis=(), keepdims=False)", "iargs     *axis", "reduce_same 1"):
+        assert text in described
+
+
+def test_the_module_is_the_command():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "opfuse", "info", "absent.fb"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
