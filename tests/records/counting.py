@@ -130,6 +130,7 @@ record(
         Sample([ints(1, 1, 3), np.array([0.5, 2.0, 4.0])], iargs=[6]),
         Sample([ints(1, 1, 3), scalar(0, "int64"), scalar(2, "int64")]),
         Sample([ints(1, 1, 3), np.zeros(0, "float32"), scalar(5), scalar(5)]),
+        Sample([ints(1, 1, 3), scalar(4), ints()]),
         Sample([ints()], iargs=[2], nd4j_differs=TALLY),
     ],
     bad=lambda draw: [

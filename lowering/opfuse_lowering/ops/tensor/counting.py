@@ -72,6 +72,9 @@ def _tally(count: int, bins: Array, weights: Array | None, dtype: np.dtype) -> A
 def _decode_bincount(arguments: Arguments) -> dict[str, Any]:
     """Three inputs have no weights, but the second input always gives the dtype."""
     others = arguments.inputs[1:]
+    if len(others) == 2 and getattr(others[1], "size", 1) != 1:
+        length, weights = others  # as imported from TensorFlow, where no weights are empty ones
+        return {"weights": weights, "min_length": length, "max_length": length}
     names = ("weights", "min_length", "max_length")[len(others) == 2 :]
     named = dict(zip(names, others, strict=False))
     return named | ({"dtype": getattr(others[0], "dtype", INT32)} if others else {})
