@@ -261,3 +261,30 @@ def test_a_call_site_that_keeps_compiling_is_reported_once():
             np.asarray(-of.array(np.asarray(x)[:size]))
     assert len(caught) == 1
     assert caught[0].filename == __file__
+
+
+def test_a_repeated_op_is_not_traced_again(monkeypatch):
+    def chain(x, y, scale):
+        x *= scale
+        z = np.tanh(2 - x) + y
+        return of.ops.reduce_max(of.ops.multiply(z, scale), axis=0).item()
+
+    x, y = of.ones(3), of.ones(3)
+    for scale in (1.0, 1.0, 1.0):
+        chain(x, y, scale)
+    monkeypatch.setattr(jax, "make_jaxpr", None)
+    monkeypatch.setattr(trie.Node, "call", None)
+    assert chain(x, y, 0.5) == pytest.approx((np.tanh(1.5) + 1) * 0.5)
+
+
+def test_a_repeated_op_still_checks_its_scalar_and_notes_its_line():
+    x, zero = of.array([1, 2], "uint8"), of.array([0, 0], "uint8")
+    for _ in range(3):
+        assert ((x + 1).tolist(), of.ops.add(x, 1.0).tolist()) == ([2, 3], [2, 3])
+        for refused in (lambda: x + 300, lambda: of.ops.add(x, 1.5), lambda: of.ops.add(x, 300)):
+            with pytest.raises(of.OpError):
+                refused()
+        of.sync()
+        x // zero; line = this_line()  # fmt: skip  # noqa: E702
+        with pytest.raises(of.OpError, match=line):
+            of.sync()

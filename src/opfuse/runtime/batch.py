@@ -39,6 +39,7 @@ class Batch:
         self.modes = modes
         self.errors = errors  # where its thread looks for failures, whoever flushed
         self.is_open = True
+        self.is_lazy = not modes.eager  # open, and for ops to wait in
         self.is_recording = False
         self.awaits_cut = False
         self._borrowed: dict[Value, int] = {}
@@ -91,7 +92,8 @@ class Batch:
             self._close()
 
     def _close(self) -> None:
-        self.entries, self.is_open, self._borrowed = _CLOSED_ENTRIES, False, {}
+        self.is_lazy = self.is_open = False
+        self.entries, self._borrowed = _CLOSED_ENTRIES, {}
 
     def _run(self, entries: list[Entry], values: list[Any]) -> None:
         plans, live = entries[-1][0].plans, tuple([value is not None for value in values])

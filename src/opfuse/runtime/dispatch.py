@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from opfuse.compiler.executable import under_trace
+from opfuse.compiler.program import Program
 from opfuse.compiler.typed_op import infer
 from opfuse.compiler.types import type_of
 from opfuse.runtime import destinations, queue, random_keys, sites
@@ -59,7 +60,11 @@ def _route(
         return inline_op(binding, fit_scalars(binding, operands, raw))
     if stays_jax and not queue.thread.batch.is_recording:
         return _launch_now(binding, fit_scalars(binding, operands, raw))
-    operands = fit_scalars(binding, _as_cells(binding, operands), raw)
+    return enqueue(binding, fit_scalars(binding, _as_cells(binding, operands), raw), out, conform)
+
+
+def enqueue(binding: Binding, operands: list[Any], out: Sequence[Any], conform: Conform) -> Any:
+    """Queue the op on cells and fitted scalars. Returns its results as NDArrays."""
     if out:
         results = destinations.write(binding, operands, out, conform)
     else:
@@ -131,15 +136,18 @@ def fit_scalars(binding: Binding, operands: list[Any], raw: bool) -> list[Any]:
     return operands
 
 
+def at_caller(program: Program) -> Program:
+    """The Program with each call placed at the user's line."""
+    return program.located([sites.here()] * len(program.calls))
+
+
 def _launch_now(binding: Binding, operands: list[Any]) -> Any:
     operands = [x._value.buffer if isinstance(x, Cell) else x for x in operands]
     arrays = [x for x in operands if x.__class__ not in SCALARS]
     scalars = [x for x in operands if x.__class__ in SCALARS]
     while True:
         op = infer(binding, tuple(map(type_of, operands)))
-        outputs = launch(
-            single_call(op), arrays, scalars, current.modes, lambda p: p.located([sites.here()])
-        ).checked()
+        outputs = launch(single_call(op), arrays, scalars, current.modes, at_caller).checked()
         if not op.needs_size:
             return tuple(outputs) if op.returns_tuple else outputs[0]
         binding = binding.measuring(int(outputs[0]))

@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opfuse.runtime import dispatch
+from opfuse.runtime.call_forms import CallForm
 from opfuse_lowering.op import Op
 from opfuse_lowering.status import OpError, OpStatus
+
+_MAX_FORMS = 64
 
 
 def name_arguments(
@@ -23,9 +26,20 @@ def name_arguments(
 
 
 def op_function(op: Op) -> Callable[..., Any]:
+    forms: dict[tuple[Any, ...], CallForm] = {}
+
     def function(*positional: Any, out: Any = None, **keywords: Any) -> Any:
         outputs = () if out is None else out if isinstance(out, tuple | list) else (out,)
-        return dispatch.call(op, name_arguments(op, positional, keywords), outputs)
+        values = (*positional, *keywords.values()) if keywords else positional
+        key = (*keywords, *map(type, values))
+        form = forms.get(key)
+        if form is not None and form.is_simple:
+            return form.call(values, outputs)
+        named = name_arguments(op, positional, keywords)
+        results = dispatch.call(op, named, outputs)
+        if form is None and len(forms) < _MAX_FORMS:
+            forms[key] = CallForm(op, named)
+        return results
 
     parameters = [
         p.replace(default=None)

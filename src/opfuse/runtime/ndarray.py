@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import jax
@@ -10,13 +11,16 @@ import numpy as np
 
 from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
+from opfuse.runtime.shortcuts import remembering
 from opfuse.runtime.value import Cell, Value, capture, storable_dtype
 
 Method = Callable[..., Any]
 
+_PLAIN: set[type] = set()  # the classes that hold their own value
+
 
 def _unary(ufunc: np.ufunc) -> Method:
-    return lambda self: ufuncs.call(ufunc, (self,))
+    return remembering(lambda self: ufuncs.call(ufunc, (self,)), _PLAIN)
 
 
 def _binary(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
@@ -29,9 +33,26 @@ def _binary(ufunc: np.ufunc) -> tuple[Method, Method, Method]:
         return ufuncs.operate(ufunc, (other, self))
 
     def in_place(self: "NDArray", other: Any) -> Any:
-        return ufuncs.operate(ufunc, (self, other), None if self.__class__ is Scalar else self)
+        return ufuncs.operate(ufunc, (self, other), self)
 
-    return plain, reflected, in_place
+    if ufunc is np.power:  # the exponent's value chooses the op
+        return plain, remembering(reflected, _PLAIN), in_place
+    return (
+        remembering(plain, _PLAIN),
+        remembering(reflected, _PLAIN),
+        remembering(in_place, _PLAIN, True),
+    )
+
+
+@cache
+def _quick_ufunc(ufunc: np.ufunc) -> tuple[Method, Method] | None:
+    """The ufunc on an array and what follows it: for a new result, and with that array as `out`."""
+    if ufunc is np.power or not ufuncs.ufunc_op(ufunc):
+        return None
+    return (
+        remembering(lambda *inputs: ufuncs.call(ufunc, inputs), _PLAIN, depth=2),
+        remembering(lambda *inputs: ufuncs.call(ufunc, inputs, inputs[0]), _PLAIN, True, depth=2),
+    )
 
 
 def _method(function: Any) -> Method:
@@ -166,6 +187,11 @@ class NDArray(Cell):
         return queue.read(self._value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and inputs[0] is self and (quick := _quick_ufunc(ufunc)):
+            if not kwargs:
+                return quick[0](*inputs)
+            if len(kwargs) == 1 and kwargs.get("out", (None,))[0] is self:
+                return quick[1](*inputs)
         return functions.call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -266,8 +292,17 @@ class Scalar(NDArray):
 
     __slots__ = ()
 
+    __iadd__, __isub__, __imul__ = NDArray.__add__, NDArray.__sub__, NDArray.__mul__
+    __itruediv__, __ifloordiv__ = NDArray.__truediv__, NDArray.__floordiv__
+    __imod__, __ipow__, __iand__ = NDArray.__mod__, NDArray.__pow__, NDArray.__and__
+    __ior__, __ixor__ = NDArray.__or__, NDArray.__xor__
+    __ilshift__, __irshift__ = NDArray.__lshift__, NDArray.__rshift__
+
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(self.item())
+
+
+_PLAIN.update((NDArray, Scalar))
 
 
 def wrap(value: Value, cls: type[NDArray] = NDArray) -> NDArray:

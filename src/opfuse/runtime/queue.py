@@ -69,6 +69,21 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
     return record(binding.measuring(int(read(results[0]))), operands, frame)
 
 
+def lazy_batch() -> Batch:
+    """This thread's batch, or a new one if that has been flushed."""
+    if not thread.batch.is_open:
+        thread.batch = Batch(current.modes, thread.errors)
+    return thread.batch
+
+
+def slot_of(cell: Cell, batch: Batch) -> int | None:
+    """Admit a plain cell's value to `batch`, unless that takes more than a lookup."""
+    value = cell._value
+    if value.buffer is None or not batch.is_lazy or batch.entries[-1][0].full:
+        return None
+    return batch.admit(cell, value)
+
+
 def _extend(entries: Sequence[Entry], edge: tuple[Any, ...], frame: FrameType) -> Node:
     """The trie's node for an op that has not followed these before."""
     try:
@@ -112,8 +127,7 @@ def _make_room(batch: Batch, site: tuple[Any, ...]) -> Batch:
         known.add(site)
         _throttle(batch)
         _raise_failures()
-    thread.batch = Batch(current.modes, thread.errors)
-    return thread.batch
+    return lazy_batch()
 
 
 def _loop_start(entries: Sequence[Entry]) -> tuple[Any, ...]:

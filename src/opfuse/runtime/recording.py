@@ -10,7 +10,7 @@ from opfuse.compiler.donation import MIN_DONATED_BYTES
 from opfuse.compiler.executable import FixedScalars
 from opfuse.compiler.program import Program
 from opfuse.compiler.types import ArrayType
-from opfuse.runtime import queue, random_keys, sites
+from opfuse.runtime import dispatch, queue, random_keys, sites
 from opfuse.runtime.batch import Batch, locations, lock, nothing
 from opfuse.runtime.modes import current
 from opfuse.runtime.ndarray import NDArray, wrap
@@ -25,7 +25,7 @@ class Recorder(Batch):
 
     def __init__(self) -> None:
         super().__init__(current.modes._replace(eager=False), [])
-        self.is_recording = True
+        self.is_recording, self.is_lazy = True, False
         self.closure: dict[int, tuple[Cell, Value, Value]] = {}  # each with its value and stand-in
         self.constants: dict[int, Any] = {}
         self.key_slots: list[int] = []
@@ -175,5 +175,5 @@ class Recording:
 
     def _locate(self, program: Program, plan: Plan) -> Program:
         if self._by_call_site:
-            return program.located([sites.here()] * len(program.calls))
+            return dispatch.at_caller(program)
         return program.located(locations(self._entries, plan))

@@ -24,11 +24,12 @@ _MAX_NODES = 100_000
 class Node:
     __slots__ = (
         "calls", "checks", "children", "full", "input_bytes", "largest_input", "op",
-        "operands", "overfull", "owned", "plain", "plans", "slot", "type",
+        "operands", "overfull", "owned", "plain", "plans", "shortcuts", "slot", "type",
     )  # fmt: skip
 
     def __init__(self, parent: "Node | None", type: ArrayType | None) -> None:
         self.children: dict[Any, Node] = {}
+        self.shortcuts: dict[Any, tuple[Node, Any]] = {}  # see shortcuts.py
         self.plans: dict[Any, Any] = {}
         self.type: Any = type
         self.op: TypedOp | None = None  # set on the first slot of a call
