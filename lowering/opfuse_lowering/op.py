@@ -32,6 +32,9 @@ class Op:
     updates: bool = False
     shape_only: bool = False
     accepts_nonfinite: bool = False
+    partial: bool = False  # it indexes, so panic checks only the elements that it gives or changes
+    # For control flow: its results, given a function that runs one Program, then its arguments.
+    on_host: Callable[..., Any] | None = None
     constant_scalars: Mapping[str, Callable[[float], bool]] = field(default_factory=dict)
     run_time: Mapping[str, Callable[[Mapping[str, Any]], bool]] = field(default_factory=dict)
     forward: "Op | None" = None  # the op that this one is the gradient of

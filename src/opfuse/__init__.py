@@ -6,6 +6,7 @@ from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
 from opfuse.runtime.jit import jit
+from opfuse.runtime.listener import Listener, ListenerResponse, Operation
 from opfuse.runtime.meta_ops import (
     InvertedPredicateMetaOp,
     MetaOp,
@@ -31,10 +32,11 @@ from opfuse.runtime.numpy_dialect.creation import (
     zeros,
     zeros_like,
 )
+from opfuse.runtime.panic import PanicError, check_for_any, check_for_inf, check_for_nan
 from opfuse.runtime.queue import stats, sync
 from opfuse.runtime.random_keys import seed
 from opfuse.runtime.recompiles import RecompileWarning
-from opfuse.runtime.scopes import eager, unchecked
+from opfuse.runtime.scopes import eager, listen, panic, unchecked
 from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
 
@@ -42,10 +44,14 @@ __all__ = [
     "FormatError",
     "Graph",
     "InvertedPredicateMetaOp",
+    "Listener",
+    "ListenerResponse",
     "MetaOp",
     "NDArray",
     "OpError",
     "OpStatus",
+    "Operation",
+    "PanicError",
     "PostulateMetaOp",
     "PredicateMetaOp",
     "RecompileWarning",
@@ -53,6 +59,9 @@ __all__ = [
     "arange",
     "array",
     "asarray",
+    "check_for_any",
+    "check_for_inf",
+    "check_for_nan",
     "conditions",
     "declare",
     "eager",
@@ -68,11 +77,13 @@ __all__ = [
     "identity",
     "jit",
     "linspace",
+    "listen",
     "load",
     "ones",
     "ones_like",
     "op_names",
     "ops",
+    "panic",
     "read_array",
     "seed",
     "stats",

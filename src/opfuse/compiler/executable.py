@@ -60,6 +60,7 @@ class Executable:
 
     def __init__(self, program: Program) -> None:
         program.verify()
+        self._traced = traced = list[bool]()
         self._can_fail = any(call.op.checks for call in program.calls)
         types = [program.types[value] for value in program.scalars]
         # Each argument costs a transfer, so the scalars travel as one array for each kind.
@@ -72,6 +73,7 @@ class Executable:
 
         def opfuse_program(*arguments: jax.Array) -> list[jax.Array]:
             counters.compiles += 1
+            traced.append(True)
             scalars: list[Any] = [None] * len(types)
             for (positions, _), pack in zip(packs, arguments[count:], strict=True):
                 for index, position in enumerate(positions):
@@ -93,6 +95,14 @@ class Executable:
         if len(self._packs) == 1:
             return [np.array(scalars, self._packs[0][1])]
         return [np.array([scalars[i] for i in places], dtype) for places, dtype in self._packs]
+
+    def prepare(self, arrays: Sequence[Any], scalars: Sequence[float]) -> bool:
+        """Compile now, so that the first launch can be timed. Returns whether that was needed."""
+        if self._traced:
+            return False
+        with jax.core.eval_context(), jax.enable_x64(True):
+            self.function.lower(*arrays, *(self.pack(scalars) if scalars else ())).compile()
+        return True
 
     def __call__(
         self, arrays: Sequence[Any], scalars: Sequence[float]

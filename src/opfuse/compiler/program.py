@@ -27,6 +27,20 @@ class Call:
         """The inputs that the op computes from, without the arrays that it only replaces."""
         return self.inputs[: len(self.op.binding.operands)]
 
+    @property
+    def bodies(self) -> list["Program"]:
+        """The Programs of a branch or a loop, which the host can also run one by one."""
+        static = self.op.binding.static if self.op.binding.op.on_host else ()
+        return [value for _, value in static if isinstance(value, Program)]
+
+    def answers_to(self, names: frozenset[str]) -> bool:
+        """Whether `names` has its node, its op, or the op that this is a form or gradient of."""
+        if not names:
+            return False
+        op = self.op.binding.op
+        kin = (name for o in (op, op.base, op.forward) if o for name in (o.name, *o.synonyms))
+        return self.location in names or not names.isdisjoint(kin)
+
 
 class Fingerprint:
     """One object for all equal Programs, so that finding an executable compares no calls."""
@@ -35,7 +49,7 @@ class Fingerprint:
 _fingerprints: "weakref.WeakValueDictionary[tuple, Fingerprint]" = weakref.WeakValueDictionary()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Program:
     """Calls from `arrays` and Python `scalars` to `outputs`. Locations play no part in equality."""
 
@@ -50,6 +64,17 @@ class Program:
     def fingerprint(self) -> Fingerprint:
         key = (self.types, self.arrays, self.scalars, self.calls, self.outputs, self.donated)
         return _fingerprints.setdefault(key, Fingerprint())
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self.fingerprint is other.fingerprint
+
+    @cached_property
+    def locations(self) -> tuple[str | None, ...]:
+        """For the key of a cache of what does depend on them."""
+        return tuple(call.location for call in self.calls)
 
     def located(self, locations: Iterable[str | None]) -> "Program":
         """The same Program, with a location for each call."""
@@ -129,11 +154,12 @@ class ProgramBuilder:
         self.calls.append(Call(op, tuple(inputs), outputs, location))
         return self.calls[-1]
 
-    def finish(self, outputs: Sequence[int]) -> Program:
-        """The Program of the calls that `outputs` need, or that can fail or have effects."""
+    def finish(self, outputs: Sequence[int], prune: bool = True) -> Program:
+        """The Program. Pruning leaves the calls that are needed, can fail or have effects."""
         needed, kept = set(outputs), []
         for call in reversed(self.calls):
-            if call.op.checks or call.op.has_effects or not needed.isdisjoint(call.outputs):
+            must_run = not prune or call.op.checks or call.op.has_effects
+            if must_run or not needed.isdisjoint(call.outputs):
                 needed.update(call.inputs)
                 kept.append(call)
         inputs = tuple(self.arrays), tuple(self.scalars)

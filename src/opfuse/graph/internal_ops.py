@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from opfuse.compiler.lowering import inline
@@ -127,6 +128,22 @@ def _while_loop(
     return *variables, done
 
 
+def _cond_on_host(
+    run: Callable[..., Any], predicate: Any, *operands: Any, **bodies: Any
+) -> list[Any]:
+    return run(bodies["if_true" if np.asarray(predicate) else "if_false"], operands)
+
+
+def _while_loop_on_host(run: Callable[..., Any], *operands: Any, **bodies: Any) -> list[Any]:
+    count = len(bodies["body"].outputs)
+    variables, invariants = operands[:count], operands[count:]
+    for done in range(MAX_PASSES + 1):
+        if not np.asarray(*run(bodies["test"], [*variables, *invariants], done)):
+            return [*variables, np.array(done, np.int32)]
+        variables = run(bodies["body"], [*variables, *invariants], done)
+    raise OpError(runaway(MAX_PASSES), None, OpStatus.KERNEL_FAILURE, "while_loop")
+
+
 def _without_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     def refuse(residuals: None, cotangents: Any) -> Any:
         cause = "it has no gradient, since its trip count is not known before the loop runs"
@@ -148,5 +165,5 @@ ZEROS = define("zeros", _zeros)
 CONVERT = define("cast", _convert, elementwise=True)
 DERIVE_KEY = define("derive_key", _derive_key, iargs="salt")
 REQUIRE_BRANCH = define("switch", _require_branch, iargs="side")
-COND = define("cond", _cond, accepts_nonfinite=True)
-WHILE_LOOP = define("while_loop", _while_loop, accepts_nonfinite=True)
+COND = define("cond", _cond, accepts_nonfinite=True, on_host=_cond_on_host)
+WHILE_LOOP = define("while_loop", _while_loop, accepts_nonfinite=True, on_host=_while_loop_on_host)

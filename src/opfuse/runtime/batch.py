@@ -13,7 +13,6 @@ from opfuse.runtime.modes import Modes
 from opfuse.runtime.plan import Plan
 from opfuse.runtime.trie import Node
 from opfuse.runtime.value import Cell, Recyclable, Value, holding
-from opfuse_lowering.status import OpError
 
 # Guards every batch, since a thread may flush another's. The GIL leaves little to gain from more.
 lock = threading.RLock()
@@ -34,7 +33,7 @@ _CLOSED.full = True  # sends the next op down the slow path, which opens another
 
 
 class Batch:
-    def __init__(self, modes: Modes, errors: list[OpError]) -> None:
+    def __init__(self, modes: Modes, errors: list[Exception]) -> None:
         self.entries: list[Entry] = [(trie.ROOT, nothing, None, None, 0)]
         self.modes = modes
         self.errors = errors  # where its thread looks for failures, whoever flushed
@@ -97,11 +96,13 @@ class Batch:
 
     def _run(self, entries: list[Entry], values: list[Any]) -> None:
         plans, live = entries[-1][0].plans, tuple([value is not None for value in values])
-        plan = plans.get(live)
+        inspected = bool(self.modes.hooks and self.modes.hooks.inspects)
+        key = (live,) if inspected else live
+        plan = plans.get(key)
         if plan is None:
             if len(plans) >= _MAX_PLANS:
                 plans.clear()
-            plan = plans[live] = Plan([entry[0] for entry in entries], live)
+            plan = plans[key] = Plan([entry[0] for entry in entries], live, inspected=inspected)
         if not plan.program.calls:
             return
         payloads = [entry[2] for entry in entries]

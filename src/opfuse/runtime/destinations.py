@@ -46,6 +46,10 @@ def write(
     values = results if isinstance(results, tuple) else (results,)
     for destination, value in zip(destinations, values, strict=False):
         destination._value = value
+    if queue.thread.batch.modes.hooks or queue.thread.batch.is_recording:
+        from opfuse.runtime import overlaps  # it builds on views, which build on this module
+
+        overlaps.note(operands[: len(binding.operands)], destinations, values[0])
     return results
 
 

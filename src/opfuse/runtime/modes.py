@@ -1,12 +1,16 @@
 """The modes in force, which are private to each thread."""
 
 import threading
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from opfuse.runtime.hooks import Hooks
 
 
 class Modes(NamedTuple):
     eager: bool = False  # launch each op at its call
     unchecked: bool = False  # drop value checks under a caller's trace
+    hooks: "Hooks | None" = None  # panic, listeners and profilers, behind one test
 
 
 class _Current(threading.local):

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import jax
+
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES, donate
 from opfuse.compiler.executable import is_compiled
 from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.types import SCALAR_TYPES
-from opfuse.runtime.launch import Locate, Outcome, launch, launch_stepwise
+from opfuse.runtime.launch import launch, launch_stepwise
 from opfuse.runtime.modes import Modes
+from opfuse.runtime.outcome import Locate, Outcome
 from opfuse.runtime.trie import Node
 
 # Writing this many bytes of temporaries takes as long as a small compile.
@@ -20,10 +23,17 @@ _BYTES_WORTH_A_COMPILE = 1 << 25
 class Plan:
     """The plan for the path `nodes`, given which slots' values are still held.
 
-    A plan that is known to be `reused` is fused from its first run.
+    A plan that is known to be `reused` is fused from its first run. One that is `inspected`, by
+    panic or a listener, runs the ops whose results were dropped too, and donates no input.
     """
 
-    def __init__(self, nodes: Sequence[Node], live: Sequence[bool], reused: bool = False) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        live: Sequence[bool],
+        reused: bool = False,
+        inspected: bool = False,
+    ) -> None:
         builder, numbers, slot_of_call = ProgramBuilder(), {}, {}
         inputs = [node for node in nodes if node.owned is not None]
         for node in inputs:
@@ -40,10 +50,11 @@ class Plan:
                 numbers.update(enumerate(call.outputs, node.slot))
                 slot_of_call[id(call)] = node.slot
         results = [n.slot for n in nodes if live[n.slot] and n.owned is None]
-        self._plain = builder.finish([numbers[slot] for slot in results])
+        self._plain = builder.finish([numbers[slot] for slot in results], prune=not inspected)
         self._inputs = [node.slot for node in inputs]
         self._dead = [i for i, node in enumerate(inputs) if node.owned and not live[node.slot]]
-        donation = donate(self._plain, self._dead)
+        donation = donate(self._plain, () if inspected else self._dead)
+        self._is_inspected = inspected
 
         self.program: Program = donation.program
         self.call_slots = [slot_of_call[id(call)] for call in self.program.calls]
@@ -61,6 +72,7 @@ class Plan:
         written = sum(type.nbytes for call in self.program.calls for type in call.op.results)
         self._fused = (
             reused
+            or inspected
             or len(self.program.calls) == 1
             or written >= _BYTES_WORTH_A_COMPILE
             or is_compiled(self.program)
@@ -73,19 +85,35 @@ class Plan:
         if not self._fused and not modes.eager:
             # Code that runs only once should not pay for a compile of its own.
             self._fused = True
-            return self._run_stepwise(payloads, scalars, modes, locate)
+            return self._run_stepwise(payloads, scalars, modes, locate, self._dead)
         arrays = [
             payloads[source] if source.__class__ is int else buffers.spare(source)  # type: ignore
             for source in self.sources
         ]
-        outcome = launch(self.program, arrays, scalars, modes, locate)
+        try:
+            outcome = launch(self.program, arrays, scalars, modes, locate)
+        except Exception as error:
+            if not self._is_inspected or any(_is_lost(payloads[slot]) for slot in self._inputs):
+                raise
+            # A panic or a listener's error leaves the arrays as they would be without it.
+            outcome = self._run_stepwise(payloads, scalars, Modes(), locate, ())
+            return outcome._replace(errors=[error, *outcome.errors])
         for node in self._recycled:
             buffers.recycle(node.type, payloads[node.slot])
         return outcome
 
     def _run_stepwise(
-        self, payloads: Sequence[Any], scalars: Sequence[float], modes: Modes, locate: Locate
+        self,
+        payloads: Sequence[Any],
+        scalars: Sequence[float],
+        modes: Modes,
+        locate: Locate,
+        dead: Sequence[int],
     ) -> Outcome:
         program = replace(self._plain, outputs=self.program.outputs)
         arrays = [payloads[slot] for slot in self._inputs]
-        return launch_stepwise(program, arrays, scalars, modes, locate, self._dead)
+        return launch_stepwise(program, arrays, scalars, modes, locate, dead)
+
+
+def _is_lost(buffer: Any) -> bool:
+    return isinstance(buffer, jax.Array) and buffer.is_deleted()

@@ -27,7 +27,7 @@ _MAX_COMPARED_CALLS = 32
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.errors: list[OpError] = []
+        self.errors: list[Exception] = []
         self.batch = Batch(current.modes, self.errors)
         self.cut_sites: set[tuple[Any, ...]] = set()
 

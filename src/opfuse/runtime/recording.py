@@ -110,7 +110,7 @@ class Recording:
             if initial[index].type.nbytes >= MIN_DONATED_BYTES
             and initial[index].slot not in self._kept
         ]
-        self._plans: dict[tuple[int, ...], Plan] = {}
+        self._plans: dict[tuple[tuple[int, ...], bool], Plan] = {}
         calls = [entry for entry in self._entries if entry[0].op]
         self._scalars: Sequence[Any] = FixedScalars(x for entry in calls for x in entry[2])
         self._is_traced = any(type(scalar) is TracedFloat for scalar in self._scalars)
@@ -133,8 +133,10 @@ class Recording:
         try:
             if self._donors:
                 self._release(cells, values, released)
-            plan = self._plans.get(tuple(released)) or self._plan(tuple(released))
-            outcome = plan.run(payloads, scalars, current.modes, lambda p: self._locate(p, plan))
+            modes = current.modes
+            key = tuple(released), bool(modes.hooks and modes.hooks.inspects)
+            plan = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
+            outcome = plan.run(payloads, scalars, modes, lambda p: self._locate(p, plan))
         except BaseException:
             for index in released:
                 buffer = payloads[self._input_slots[index]]
@@ -167,11 +169,11 @@ class Recording:
                 else:
                     released.append(index)
 
-    def _plan(self, released: tuple[int, ...]) -> Plan:
+    def _plan(self, released: tuple[int, ...], inspected: bool) -> Plan:
         nodes = [entry[0] for entry in self._entries]
         dead = {self._input_slots[index] for index in released}
         live = [n.slot in self._kept if n.owned is None else n.slot not in dead for n in nodes]
-        return self._plans.setdefault(released, Plan(nodes, live, reused=True))
+        return Plan(nodes, live, reused=True, inspected=inspected)
 
     def _locate(self, program: Program, plan: Plan) -> Program:
         if self._by_call_site:

@@ -1,11 +1,17 @@
 """Context managers that change this thread's modes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any
 
-from opfuse.runtime import queue
+from opfuse.compiler.panic import Panic
+from opfuse.runtime import queue, sites
+from opfuse.runtime.audience import Audience, as_names
+from opfuse.runtime.hooks import Hooks
+from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.modes import current
+from opfuse_lowering.status import OpError, OpStatus
 
 
 @contextmanager
@@ -15,8 +21,13 @@ def mode_scope(**changes: Any) -> Iterator[None]:
     queue.change_modes(outer._replace(**changes))
     try:
         yield
-    finally:
-        queue.change_modes(outer, even_on_failure=True)
+    except BaseException as error:
+        try:
+            queue.change_modes(outer, even_on_failure=True)
+        except Exception as queued:  # must not hide what ended the block
+            error.add_note(f"An op that was still queued also failed: {queued}")
+        raise
+    queue.change_modes(outer, even_on_failure=True)
 
 
 def eager() -> AbstractContextManager[None]:
@@ -27,3 +38,65 @@ def eager() -> AbstractContextManager[None]:
 def unchecked() -> AbstractContextManager[None]:
     """Within this scope, ops under a caller's trace check no values, as `jax.export` needs."""
     return mode_scope(unchecked=True)
+
+
+def current_hooks() -> Hooks:
+    return current.modes.hooks or Hooks()
+
+
+@contextmanager
+def hooks_scope(**changes: Any) -> Iterator[None]:
+    """Change some of what watches launches."""
+    if queue.thread.batch.is_recording:
+        cause = (
+            "panic, listeners and profiles apply to whole calls; enter the block around the call"
+        )
+        raise OpError(cause, op="jit", location=sites.here())
+    hooks = replace(current_hooks(), **changes)
+    with mode_scope(hooks=None if hooks == Hooks() else hooks):
+        yield
+
+
+def panic(
+    nan: bool = True, inf: bool = True, exempt: str | Iterable[str] = ()
+) -> AbstractContextManager[None]:
+    """Raise `PanicError` at the first op that meets or makes NaN or infinity.
+
+    Ops still fuse, so the error comes when a value is read, and at the latest on leaving. An inner
+    block replaces the outer one's settings.
+
+    Args:
+        exempt: The names of ops, or of a graph's nodes, whose arrays are not checked.
+    """
+    return hooks_scope(panic=Panic(nan, inf, as_names(exempt)) if nan or inf else None)
+
+
+@contextmanager
+def listen(*listeners: Listener) -> Iterator[None]:
+    """Tell the listeners of the ops in this block, and of the graphs that it runs or trains."""
+    everyone = with_enclosing(listeners)
+    with (
+        announced(Audience(listeners, Operation.ARRAYS)),
+        hooks_scope(listeners=everyone, audience=Audience(everyone, Operation.ARRAYS)),
+    ):
+        yield
+
+
+def with_enclosing(listeners: Sequence[Listener]) -> tuple[Listener, ...]:
+    """The listeners of the enclosing blocks, then these; each only once."""
+    for listener in listeners:
+        if not isinstance(listener, Listener):
+            cause = f"expected an instance of of.Listener, got {listener!r}"
+            raise OpError(cause, "listeners", OpStatus.BAD_ARGUMENTS)
+    return tuple({id(each): each for each in (*current_hooks().listeners, *listeners)}.values())
+
+
+@contextmanager
+def announced(audience: Audience) -> Iterator[None]:
+    """Tell the audience when its operation starts, and when it ends for whatever reason."""
+    queue.flush()
+    try:
+        audience.tell("operation_start", audience.at.operation)
+        yield
+    finally:
+        audience.tell("operation_end", audience.at.operation)

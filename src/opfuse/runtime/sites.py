@@ -1,16 +1,18 @@
 """The place in the user's code that called an op: cheap to note, and resolved only on demand."""
 
+import contextlib
 import os
 import sys
 from types import CodeType, FrameType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NOT_THE_USERS = _PACKAGE, contextlib.__file__
 
 
 def caller() -> FrameType:
     """The innermost frame outside this package."""
     frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
+    while frame.f_code.co_filename.startswith(_NOT_THE_USERS) and frame.f_back:
         frame = frame.f_back
     return frame
 

@@ -14,7 +14,9 @@ from opfuse.runtime.numpy_dialect.errors import OpValueError, refusal
 from opfuse.runtime.numpy_dialect.windows import assignable
 from opfuse.runtime.value import storable_dtype
 
-_FILL = calls.dialect_op("fill", lambda value, shape, dtype: assignable(value, shape, dtype))
+_FILL = calls.dialect_op(
+    "fill", lambda value, shape, dtype: assignable(value, shape, dtype), accepts_nonfinite=True
+)
 _MIN_QUEUED_SIZE = 4096  # a smaller constant is cheaper to pass than to compile for
 
 

@@ -76,6 +76,8 @@ _OWN: dict[np.ufunc, Callable[..., Array]] = {
     **{ufunc: partial(_compare, compare) for ufunc, compare in COMPARISONS.items()},
 }
 
+_SCREENS = {np.isnan, np.isinf, np.isfinite, np.fmax, np.fmin}  # NaN is what these are for
+
 # By the name of a ufunc of SciPy's, which is recognised without importing SciPy.
 _SPECIAL = {"erf", "erfc", "erfinv", "expit", "logit", "ndtr", "gammaln"}
 
@@ -101,7 +103,9 @@ def ufunc_op(ufunc: np.ufunc) -> Op | None:
             np.broadcast_shapes(*(operand.shape for operand in operands))
         return convert(function(*converted, *([] if exponent is None else [exponent])), output)
 
-    return dialect_op(name, body, elementwise=not ufunc.signature)
+    return dialect_op(
+        name, body, elementwise=not ufunc.signature, accepts_nonfinite=ufunc in _SCREENS
+    )
 
 
 CAST = dialect_op("cast", lambda x, dtype: convert(x, dtype), elementwise=True)

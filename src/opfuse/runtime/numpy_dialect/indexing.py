@@ -176,6 +176,6 @@ def _select(x: Array, mask: Array, value: Array) -> Array:
     return jnp.where(selection.spread(mask, x.ndim), assignable(value, x.shape, x.dtype), x)
 
 
-_GATHER = calls.dialect_op("gather", _gather)
-_SCATTER = calls.dialect_op("scatter", _scatter, updates=True)
-_SELECT = calls.dialect_op("where", _select, elementwise=True)
+_GATHER = calls.dialect_op("gather", _gather, partial=True)
+_SCATTER = calls.dialect_op("scatter", _scatter, updates=True, partial=True)
+_SELECT = calls.dialect_op("where", _select, elementwise=True, partial=True)

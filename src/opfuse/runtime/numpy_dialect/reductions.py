@@ -98,7 +98,8 @@ def _selected(x: Array, mask: Array, function: Any, whole: bool) -> Array:
 
 _OPS = {function: _reduction_op(function) for function in _REDUCTIONS}
 _SELECTED = {
-    f: calls.dialect_op(_OPS[f].name, partial(_selected, function=f)) for f in (np.sum, np.mean)
+    f: calls.dialect_op(_OPS[f].name, partial(_selected, function=f), partial=True)
+    for f in (np.sum, np.mean)
 }
 
 

@@ -138,7 +138,9 @@ def _copyto(dst: Any, src: Any) -> Any:
     return None
 
 
-_COPY = calls.dialect_op("assign", lambda source, like: calls.promoted(source, like)[0])
+_COPY = calls.dialect_op(
+    "assign", lambda source, like: calls.promoted(source, like)[0], partial=True
+)
 _OF_ONE_ARRAY = (
     np.tile,
     np.roll,

@@ -5,6 +5,7 @@ be done on the whole array, and `x[mask] = result` is then a select: no length i
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import jax
@@ -24,9 +25,21 @@ def spread(mask: Array, rank: int) -> Array:
     return mask.reshape(mask.shape + (1,) * (rank - mask.ndim))
 
 
-_KEEP = calls.dialect_op(
-    "where", lambda x, mask: jnp.where(spread(mask, x.ndim), x, jnp.ones_like(x)), elementwise=True
-)
+def _kept(x: Array, mask: Array) -> Array:
+    return jnp.where(spread(mask, x.ndim), x, jnp.ones_like(x))
+
+
+_KEEP = calls.dialect_op("where", _kept, elementwise=True, accepts_nonfinite=True)
+
+
+@cache
+def _masked(op: Op) -> Op:
+    """`op` with a mask as its last operand, outside which its result holds ones."""
+
+    def body(*operands: Array, **static: Any) -> Array:
+        return _kept(op.body({"operand": operands[:-1], **static}), operands[-1])
+
+    return calls.dialect_op(op.name, body, elementwise=True, accepts_nonfinite=op.accepts_nonfinite)
 
 
 class Selection(NDArray):
@@ -98,6 +111,7 @@ def run(op: Op, operands: Sequence[Any], out: NDArray | None, **static: Any) -> 
         whole if whole is operand else calls.run(_KEEP, [whole, mask])
         for whole, operand in zip(arrays, operands, strict=True)
     ]
+    op, arrays = _masked(op), [*arrays, mask]
     if out is None:
         return select(calls.run(op, arrays, **static), mask)
     out._source = calls.run(op, arrays, wrap(out._source[0]._value), **static), mask

@@ -139,5 +139,5 @@ def _write(x: Array, value: Array, *offsets: Array, forms: Sequence[Form]) -> Ar
     return value
 
 
-READ = dialect_op("view", _read)
-WRITE = dialect_op("assign", _write, updates=True)
+READ = dialect_op("view", _read, accepts_nonfinite=True)
+WRITE = dialect_op("assign", _write, updates=True, partial=True)
