@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -43,6 +44,17 @@ def graph():
 def test_every_form_of_a_feed_gives_the_clean_result(graph, form):
     run(graph, "y", features=X)
     assert_array_equal(run(graph, "y", features=form(X)), X @ W, strict=True)
+
+
+def test_a_weakly_typed_feed_keeps_its_dtype():
+    s = Sketch()
+    s.op("tanh", s.placeholder("x"), name="y")
+    assert run(s.graph(), "y", x=jnp.asarray(1.0)).dtype == np.float32
+
+
+def test_a_traced_feed_is_sent_to_function(graph):
+    with pytest.raises(of.OpError, match=r"use `Graph\.function`"):
+        jax.jit(lambda x: graph.run({"features": x}, "y"))(X)
 
 
 def test_integers_may_come_as_floats_that_hold_them(graph):

@@ -1,5 +1,6 @@
 """Switches and merges."""
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -130,6 +131,14 @@ def nested(s, depth, x):
         return s.cond(test, lambda w: level(remaining - 1, s.op("add", w, -1.0)), lambda w: w, v)
 
     return level(depth, x)
+
+
+def test_nesting_is_traced_up_to_its_limit(s, x):
+    deep, too_deep = nested(s, 12, x), nested(s, 13, x)
+    graph = s.graph()
+    assert jax.grad(lambda v: graph.function(deep)({}, {"x": v})[deep])(20.0) == 1
+    with pytest.raises(of.OpError, match="more than 12 deep"):
+        jax.jit(graph.function(too_deep))({}, {"x": 20.0})
 
 
 def test_deep_nesting_runs_up_to_its_limit(s, x):

@@ -26,6 +26,7 @@ class Graph:
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model()
         self._session = Session(self.model)
+        self._defaults: tuple[object, tuple[str, ...]] = None, ()
 
     @property
     def variables(self) -> Variables:
@@ -44,7 +45,7 @@ class Graph:
     @property
     def outputs(self) -> list[str]:
         """The default outputs: what only losses read, if anything does. Files name none."""
-        return likely_outputs(self.model)
+        return list(self._names(None))
 
     def needs(self, outputs: Names = None) -> list[str]:
         """The placeholders that `outputs` are computed from."""
@@ -57,7 +58,7 @@ class Graph:
 
         An output that holds strings is a NumPy array.
         """
-        names = tuple(outputs) if outputs.__class__ is list else self._names(outputs)  # type: ignore[arg-type]
+        names = self._names(outputs)
         results = self._session.run({} if feeds is None else feeds, names)
         return {
             name: result if result.__class__ is np.ndarray else wrap(holding(result, False))
@@ -71,7 +72,12 @@ class Graph:
     def _names(self, outputs: Names) -> tuple[str, ...]:
         if isinstance(outputs, str):
             return (outputs,)
-        return tuple(self.outputs if outputs is None else outputs)
+        if outputs is not None:
+            return tuple(outputs)
+        state = len(self.model.variables), *self.model.loss_variables
+        if self._defaults[0] != state:
+            self._defaults = state, tuple(likely_outputs(self.model))
+        return self._defaults[1]
 
     def __repr__(self) -> str:
         placeholders = ", ".join(self.placeholders) or "none"

@@ -20,7 +20,10 @@ def as_array(variable: Variable, data: Any) -> Any:
     if isinstance(data, NDArray):
         data = data.jax()
     dtype = variable.dtype
-    if isinstance(data, jax.Array) and (dtype is None or data.dtype == dtype):
+    if isinstance(data, jax.core.Tracer):
+        raise _bad_feed(variable, "it is traced; use `Graph.function` under a JAX transformation")
+    # A weakly typed array would pass for a Python scalar, and so take another dtype.
+    if isinstance(data, jax.Array) and data.dtype is dtype and not jax.typeof(data).weak_type:
         return data
     try:
         array = np.asarray(data)

@@ -17,6 +17,7 @@ _TRANSFORMS = frozenset(type for type in OpType if type.name.startswith("TRANSFO
 _LEGACY = frozenset(type for type in OpType if type <= OpType.RANDOM) - {OpType.SHAPE}
 _LOGIC_NAMES = {number: name for name, number in LOGIC_NUMBERS.items()}
 _LOGIC_ROLES = {name.replace("_", ""): name for name in LOGIC_NUMBERS} | {"if": "switch"}
+_IMPORTED_LINSPACE = OpType.RANDOM, 4, 3  # in 2018, with its start, stop and count as inputs
 
 # By op, the properties that older files hold in place of integer arguments.
 _IARG_PROPERTIES = {"softmax": "dimension", "log_softmax": "dimension"}
@@ -31,6 +32,8 @@ def logic_role(node: Node) -> str | None:
 
 def find_op(node: Node) -> Op:
     """The node's op. Raises `OpError` if there is none."""
+    if (node.op_type, node.op_number, len(node.inputs)) == _IMPORTED_LINSPACE:
+        return registry.find("lin_space")
     if node.op_type in _LEGACY:
         return _find_legacy(node)
     if node.op_name == "scatter_update" and not node.iargs:

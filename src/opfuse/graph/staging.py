@@ -27,7 +27,7 @@ from opfuse_lowering.op import Op
 from opfuse_lowering.predicates import truth
 
 MAX_CALLS = 1000  # in one Program, since compile time grows faster than its length
-_MAX_STAGED_NESTING = 8  # JAX's tracing recurses deeply for each level
+_MAX_STAGED_NESTING = 12  # JAX's tracing recurses deeply for each level
 
 Staged = Symbol | HostValue
 _DEAD = HostValue(None)
@@ -80,8 +80,8 @@ def _stage_block(stager: Stager, block: Block, outer: Mapping[Name, Staged]) -> 
 def _stage_control_flow(
     stager: Stager, step: Cond | Loop, symbols: Mapping[Name, Staged]
 ) -> Sequence[Staged]:
-    if not stager.is_whole and any(b.depth >= _MAX_STAGED_NESTING for b in blocks_of(step)):
-        raise NeedsHost("it nests too deep")
+    if any(block.depth >= _MAX_STAGED_NESTING for block in blocks_of(step)):
+        raise NeedsHost(f"it nests more than {_MAX_STAGED_NESTING} deep")
     if isinstance(step, Cond):
         predicate = _array(symbols[step.predicate], step.predicate)
         known = stager.constant(predicate)
