@@ -14,7 +14,7 @@ from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
 from opfuse.graph.validation import unsupported_ops
-from opfuse.runtime.ndarray import NDArray, wrap
+from opfuse.runtime.ndarray import wrap
 from opfuse.runtime.value import holding
 
 Names = str | Iterable[str] | None
@@ -51,12 +51,10 @@ class Graph:
         """The placeholders that `outputs` are computed from."""
         return list(self._session.query(self._names(outputs)).placeholders)
 
-    def run(
-        self, feeds: Mapping[str, Any] | None = None, outputs: Names = None
-    ) -> dict[str, NDArray]:
+    def run(self, feeds: Mapping[str, Any] | None = None, outputs: Names = None) -> dict[str, Any]:
         """Compute `outputs`, which may be any variables. Only what they need is run or need be fed.
 
-        An output that holds strings is a NumPy array.
+        Each is an `NDArray`, or a NumPy array if it holds strings.
         """
         names = self._names(outputs)
         results = self._session.run({} if feeds is None else feeds, names)

@@ -47,6 +47,8 @@ def _flatten(variables: Variables) -> tuple[list[jax.Array], tuple[str, ...]]:
     return [variables[name] for name in names], names
 
 
-jax.tree_util.register_pytree_node(
-    Variables, _flatten, lambda names, leaves: dict(zip(names, leaves, strict=True))
-)
+def _unflatten(names: tuple[str, ...], leaves: list[jax.Array]) -> Any:
+    return dict(zip(names, leaves, strict=True))
+
+
+jax.tree_util.register_pytree_node(Variables, _flatten, _unflatten)

@@ -49,7 +49,8 @@ class GraphFunction:
         return dict(zip(self._outputs, results, strict=True))
 
     def _inputs(self, variables: Mapping[str, Any], feeds: Mapping[str, Any]) -> dict[Name, Any]:
-        model, inputs = self._model, dict(self._stored)
+        model = self._model
+        inputs: dict[Name, Any] = dict(self._stored.items())
         check_names(model, feeds, self._query.placeholders)
         for name in variables:
             if model.kind_of(name) is not Kind.VARIABLE:

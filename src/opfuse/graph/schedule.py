@@ -43,16 +43,16 @@ class _Wiring:
         self._model = model
         self._nodes = {node.name: node for node in model.nodes}
         # A control dependency ties a constant to its branch or loop.
-        self._gated = {
+        self._gated: dict[Name, Name] = {
             name: (name, "gated")
             for name, variable in model.variables.items()
             if variable.control_deps and variable.kind is not Kind.ARRAY
         }
 
     def gated_arrays(self) -> Iterator[Step]:
-        for name, gated in self._gated.items():
-            after = self._after(self._model.variables[name].control_deps)
-            yield Route(name, (name,), (gated,), after)
+        for name, variable in self._model.variables.items():
+            if name in self._gated:
+                yield Route(name, (name,), (self._gated[name],), self._after(variable.control_deps))
 
     def steps(self, node: Node, index: int) -> Iterator[Step]:
         reads = tuple(self._gated.get(name, name) for name in node.inputs)
@@ -108,7 +108,7 @@ class _Wiring:
                 after += node.inputs if logic_role(node) == "switch" else _writes(node)[:1]
             elif name in self._model.variables:
                 after.append(name)
-        return tuple(self._gated.get(name, name) for name in after)  # type: ignore[arg-type]
+        return tuple(self._gated.get(name, name) for name in after)
 
 
 def _writes(node: Node) -> tuple[Name, ...]:

@@ -139,7 +139,7 @@ def _stage_loop(
     current |= {name: Symbol(symbol.type) for name, symbol in initial.items()}
     inner = {name: symbols[name] for name in step.reads} | current
     with stager.scope() as test_calls:
-        test = _Body(test_calls, [_array(*_stage_block(stager, step.test, inner), "its test")])
+        test = _Body(test_calls, [_array(_stage_block(stager, step.test, inner)[0], "its test")])
     with stager.scope() as body_calls:
         results = _stage_block(stager, step.body, inner)
     following = {name: _array(results[i], name) for i, name in varying.items()}
