@@ -34,7 +34,7 @@ def test_function_gives_the_recorded_outputs_under_jit(name):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", NETWORKS[:2])
+@pytest.mark.parametrize("name", NETWORKS)
 def test_networks_take_any_batch_size(name):
     case = CASES[name]
     graph, features, expected = case.load(), case.arrays("inputs")["in"], case.arrays("expected")

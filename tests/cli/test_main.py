@@ -115,7 +115,11 @@ def test_ops_lists_and_describes(opfuse):
     listed = [line.split()[0] for line in opfuse("ops")[1].splitlines()]
     assert listed == of.op_names()
     described = opfuse("ops", "reduce_max")[1]
-    for text in ("reduce_max(x, axis=(), keepdims=False)", "iargs     *axis", "reduce_same 1"):
+    for text in (
+        "reduce_max(x, axis=(), keepdims=False, *, out=None)",
+        "iargs     *axis",
+        "reduce_same 1",
+    ):
         assert text in described
 
 

@@ -19,16 +19,12 @@ def catalog(name):
     return json.loads(path.read_text()) if path.exists() else []
 
 
-DECLARABLE = [
-    entry
-    for entry in catalog("declarable")
-    if entry["name"] not in LEFT_OUT and entry["name"] in of.op_names()
-]
-LEGACY = [
-    entry
-    for entry in catalog("legacy")
-    if (entry["family"], entry["op_num"]) in {place[:2] for place in registry.legacy_forms()}
-]
+DECLARABLE = [entry for entry in catalog("declarable") if entry["name"] not in LEFT_OUT]
+LEGACY = [entry for entry in catalog("legacy") if entry["family"] not in LEFT_OUT]
+
+
+def test_only_the_agreed_ops_are_left_out():
+    assert (len(DECLARABLE), len(LEGACY)) == (499, 319)
 
 
 @pytest.mark.parametrize("entry", DECLARABLE, ids=lambda entry: entry["name"])

@@ -16,7 +16,7 @@ def cases():
         for case in map(json.loads, path.read_text().splitlines()):
             name = f"{case['op']}:{case['id']}"
             marks = [pytest.mark.xfail(reason=GAPS[name])] if name in GAPS else []
-            if case["op"] not in LEFT_OUT and case["op"] in of.op_names():
+            if case["op"] not in LEFT_OUT:
                 yield pytest.param(case, id=name, marks=marks)
 
 

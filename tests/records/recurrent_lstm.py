@@ -122,14 +122,20 @@ LONG = difference(
     nd4j="Reads other sequences' steps, or past the array.",
     ours="Raises `OpError`.",
 )
+difference(
+    "`lstmLayer` with an initial state for another batch size",
+    nd4j="Refuses it, so a saved model with stored states runs at one batch size only.",
+    ours="Uses it for any batch if its rows are all equal, as stored zeros are; else refuses it.",
+)
 
 
 def bad_layer_calls(draw):
-    good = layer_call(draw, 1, 0, "bl", "s")
+    good, with_state = layer_call(draw, 1, 0, "bl", "s"), layer_call(draw, 1, 0, "h", "s")
     too_long = with_input(good, 4, np.array([TIME + 1, 1, 1], np.int32), "more than the 4 steps")
     return [
         with_input(good, 2, draw(UNITS, UNITS), r"recurrent_weights: expected shape \(2, 8\)"),
         replace(too_long, nd4j_differs=LONG),
+        with_input(with_state, 3, draw(7, UNITS), r"h: expected shape \(3, 2\).*rows that differ"),
         replace(good, targs=[-1.0], error="cell_clip: expected 0 or more"),
         replace(good, targs=[], error="targs: expected at least 1"),
         replace(good, iargs=[1, 0, 2, 0, 11], error="output_activation: expected one of"),

@@ -1,11 +1,11 @@
 """Ops as Python functions with their real signatures."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opfuse.runtime import dispatch
 from opfuse.runtime.call_forms import CallForm
+from opfuse_lowering.description import public_signature
 from opfuse_lowering.op import Op
 from opfuse_lowering.status import OpError, OpStatus
 
@@ -41,14 +41,7 @@ def op_function(op: Op) -> Callable[..., Any]:
             forms[key] = CallForm(op, named)
         return results
 
-    parameters = [
-        p.replace(default=None)
-        if not op.parameters[p.name].required and p.default is p.empty
-        else p
-        for p in op.signature.parameters.values()
-    ]
-    out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
     function.__name__ = function.__qualname__ = op.name
     function.__doc__ = op.doc
-    function.__signature__ = inspect.Signature([*parameters, out])  # type: ignore[attr-defined]
+    function.__signature__ = public_signature(op)  # type: ignore[attr-defined]
     return function

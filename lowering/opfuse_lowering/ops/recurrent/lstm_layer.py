@@ -11,6 +11,7 @@ from opfuse_lowering import (
     Arguments,
     Array,
     OpStatus,
+    check,
     declare,
     declare_backprop,
     require,
@@ -187,7 +188,10 @@ def lstm_layer(
     weights = (input_weights, recurrent_weights, bias, peepholes)
     shape = (*directions, x.shape[1], _units(x, weights, directions, cell_clip))
     dtype = jnp.result_type(x, input_weights)
-    state = tuple(sequences.initial_state(*pair, shape, dtype) for pair in ((h, "h"), (c, "c")))
+    state = tuple(
+        sequences.initial_state(_for_batch(given, name, shape), name, shape, dtype)
+        for given, name in ((h, "h"), (c, "c"))
+    )
     functions = (
         _activation("gate", gate_activation, gate_alpha, gate_beta),
         _activation("cell", cell_activation, cell_alpha, cell_beta),
@@ -216,6 +220,20 @@ def lstm_layer(
         outputs = sequences.from_time_major(outputs, layout)
     results = tuple(y for y, is_wanted in zip((outputs, *last), wanted, strict=True) if is_wanted)
     return results if len(results) > 1 else results[0]
+
+
+def _for_batch(state: Array | None, argument: str, shape: tuple[int, ...]) -> Array | None:
+    """Saved models keep a state for one batch size. If its rows are equal, it serves any other."""
+    if state is None or state.shape == shape or not state.size or state.ndim != len(shape):
+        return state
+    if (*state.shape[:-2], shape[-2], state.shape[-1]) != shape:
+        return state
+    first, mean = state[..., :1, :], state.mean(-2, keepdims=True)
+    cause = f"expected shape {shape}, got {state.shape} with rows that differ"
+    check(state == first, argument, cause)
+    # The rows share the gradient, so that training keeps them equal.
+    row = jax.lax.stop_gradient(first) + (mean - jax.lax.stop_gradient(mean))
+    return jnp.broadcast_to(row, shape)
 
 
 _JOINS: dict[str, Callable[[Sequence[Array]], Array]] = {

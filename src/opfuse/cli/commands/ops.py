@@ -4,9 +4,8 @@ import argparse
 import inspect
 
 from opfuse_lowering import registry
-from opfuse_lowering.convention import LISTS
+from opfuse_lowering.description import nd4j_facts, public_signature
 from opfuse_lowering.op import Op
-from opfuse_lowering.parameters import REQUIRED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,15 +25,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _describe(op: Op) -> None:
-    parameters = [
-        "*" * p.variadic + p.name + ("" if p.default is REQUIRED else f"={p.default!r}")
-        for p in op.parameters.values()
-    ]
-    print(f"{op.name}({', '.join(parameters)})\n\n{inspect.cleandoc(op.doc)}\n")
-    forms = registry.legacy_forms().items()
-    legacy = [f"{place.family} {place.number}" for place, form in forms if op in (form, form.base)]
-    rows = {kind: op.convention.layouts.get(kind) for kind in reversed(LISTS)}
-    rows |= {"synonyms": ", ".join(op.synonyms), "legacy": ", ".join(legacy)}
-    for key, text in rows.items():
-        if text:
-            print(f"  {key:9} {text}")
+    print(f"{op.name}{public_signature(op)}\n\n{inspect.cleandoc(op.doc)}\n")
+    for key, text in nd4j_facts(op).items():
+        print(f"  {key:9} {text}")
