@@ -139,6 +139,7 @@ moving(
         Sample([draw(draw.n, 2)], iargs=[2, 3]),
         Sample([draw(2, 1), ints(1, 3)]),
         Sample([draw(2), ints(2)], iargs=[3]),
+        Sample([draw(2), ints(2)], iargs=[0], nd4j_differs=NO_COPIES),
         Sample([draw(2), ints(0)], nd4j_differs=NO_COPIES),
     ],
     bad=lambda draw: [

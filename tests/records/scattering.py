@@ -155,6 +155,8 @@ OPERATIONS = {
 
 
 def scatter_update(x, updates, indices, operation, axis):
+    if axis is None:
+        return by_rows(assign)(x, indices, updates)
     last = range(-len(axis), 0)
     targets, sources = np.moveaxis(x, axis, last), np.moveaxis(updates, axis, last)
     places = [np.unravel_index(i, targets.shape[: x.ndim - len(axis)]) for i in indices]
@@ -170,6 +172,7 @@ record(
         *(Sample([draw(4, 2), draw(3, 2)], iargs=[code, 1, 1, 3, 1, 3, 1]) for code in range(1, 7)),
         Sample([draw(2, 3, 2), draw(1, 3, 2)], iargs=[3, 1, 1, 2, 3, 0]),
         Sample([ints(2, 3), ints(12, 30)], iargs=[5, 0, 2, 1, 1]),
+        Sample([draw(3, 2), np.array(1), draw(2)]),
     ],
     bad=lambda draw: [
         Sample([draw(2, 2), draw(1, 2)], iargs=[0, 1, 1, 1, 2], error="indices: an index is out"),

@@ -24,7 +24,7 @@ LONE_FIRST = difference(
 SEVERAL_AXES = difference(
     "Segment ids",
     nd4j="Takes only a vector.",
-    ours="Also takes ids that span several leading axes, as TensorFlow does.",
+    ours="Also takes ids that span any number of leading axes, as TensorFlow does.",
 )
 difference(
     "`segment_mean`, `unsorted_segment_mean`",
@@ -100,6 +100,7 @@ def unsorted_samples(draw):
         Sample([draw(3 * n, 2), ids], iargs=[n]),
         Sample([draw(5), ints(2, 0, 2, 3, 0, dtype="int64"), scalar(5)], iargs=[5]),
         Sample([draw(2, 2, 3), ints([0, 1], [1, 1])], iargs=[2], nd4j_differs=SEVERAL_AXES),
+        Sample([draw(), scalar(1)], iargs=[2], nd4j_differs=SEVERAL_AXES),
     ]
 
 

@@ -168,7 +168,14 @@ for name in ("permute", "transpose"):
             Sample([draw(3, 2, 4)]),
             Sample([draw(3, 2, 4)], iargs=[-1, 0, 1], nd4j_differs=NEGATIVE_AXES),
         ],
-        bad=lambda draw: [Sample([draw(2, 3)], iargs=[0, 0], error="axes: .* not a permutation", nd4j_differs=NEGATIVE_AXES)],
+        bad=lambda draw: [
+            Sample(
+                [draw(2, 3)],
+                iargs=[0, 0],
+                error="axes: .* not a permutation",
+                nd4j_differs=NEGATIVE_AXES,
+            )
+        ],
     )
 
 shape_op(

@@ -24,10 +24,10 @@ from opfuse_lowering.positions import as_indices, offsets
 
 
 def _decode_tile(arguments: Arguments) -> dict[str, Any]:
-    """The iargs win over an input if there is one for each axis."""
-    count = len(arguments.iargs)
-    wins = count and count == len(getattr(arguments.inputs[0], "shape", ()))
-    return {"repeats": tuple(arguments.iargs)} if wins else {}
+    """The iargs win over an input if there is one for each axis. Imports leave a stray 0."""
+    counts = tuple(arguments.iargs)
+    wins = counts and all(counts) and len(counts) == len(getattr(arguments.inputs[0], "shape", ()))
+    return {"repeats": counts} if wins else {}
 
 
 @declare("tile", inputs="x repeats", iargs="*repeats", decode=_decode_tile)

@@ -159,7 +159,14 @@ Operation = Literal[
 
 
 def _decode_scatter_update(arguments: Arguments) -> dict[str, Any]:
-    """The iargs are the operation, then the axes and the indices, each list after its length."""
+    """The iargs are the operation, then the axes and the indices, each list after its length.
+
+    ND4J imports TensorFlow's ScatterUpdate under this name, with the inputs of `scatter_upd`.
+    """
+    if len(arguments.inputs) > 2 and not len(arguments.iargs):
+        return {"indices": arguments.inputs[1], "updates": arguments.inputs[2]}
+    cause = f"expected at least 3, got {len(arguments.iargs)}"
+    require(len(arguments.iargs) >= 3, "iargs", cause, OpStatus.BAD_PARAMS)
     rank, *rest = arguments.iargs[1:]
     cause = f"expected {rank} axes and then the number of indices"
     require(0 <= rank < len(rest), "iargs", cause, OpStatus.BAD_PARAMS)
@@ -170,7 +177,7 @@ def _decode_scatter_update(arguments: Arguments) -> dict[str, Any]:
     "scatter_update",
     synonyms="scatterupdate",
     inputs="x updates",
-    iargs="operation _ |",
+    iargs="operation",
     decode=_decode_scatter_update,
     dtypes={"x": NUMERIC, "updates": NUMERIC, "indices": INTS},
     in_place=True,
@@ -179,10 +186,16 @@ def _decode_scatter_update(arguments: Arguments) -> dict[str, Any]:
     widen=True,
 )
 def scatter_update(
-    x: Array, updates: Array, indices: Array, operation: Operation = "assign", axis: Ints = ()
+    x: Array,
+    updates: Array,
+    indices: Array,
+    operation: Operation = "assign",
+    axis: Ints | None = None,
 ) -> Array:
-    """x with `operation` applied between its sub-arrays that span `axis`, numbered by `indices`,
-    and the successive sub-arrays of `updates`. `execute` writes the result to x."""
+    """x with `operation` applied between its rows at `indices`, or its sub-arrays that span
+    `axis`, and the successive ones of `updates`. `execute` writes the result to x."""
+    if axis is None:
+        return _write_rows(operation, x, indices, updates)
     spanned = normalize_axes(axis, x.ndim) if axis else ()
     cause = f"expected rank {x.ndim}, as x has, got shape {updates.shape}"
     require(updates.ndim == x.ndim or not spanned, "updates", cause)

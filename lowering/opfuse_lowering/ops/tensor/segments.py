@@ -80,8 +80,8 @@ def _every_tie_takes_the_gradient(
 
 
 def _reduce(reduce: Reduce, x: Array, ids: Array, count: int | None, ascending: bool) -> Array:
-    """Check the ids, and reduce. They may also span several of x's leading axes."""
-    spans_axes = (ids.ndim > 0 or x.ndim == 0) and ids.shape == x.shape[: ids.ndim]
+    """Check the ids, and reduce. They may also span any number of x's leading axes."""
+    spans_axes = ids.shape == x.shape[: ids.ndim]
     fits = spans_axes or (is_vector(ids) and x.shape[:1] == (ids.size,))
     require(fits, "segment_ids", f"expected one for each row of {x.shape}, got shape {ids.shape}")
     x = x.reshape(ids.size, *x.shape[ids.ndim if spans_axes else 1 :])
