@@ -1,7 +1,8 @@
 """ND4J's op layer, compiled by XLA."""
 
-from opfuse import conditions, ops
+from opfuse import conditions, listeners, ops
 from opfuse.api.graph import Graph, load
+from opfuse.diagnostics.profiler import profile
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
@@ -78,12 +79,14 @@ __all__ = [
     "jit",
     "linspace",
     "listen",
+    "listeners",
     "load",
     "ones",
     "ones_like",
     "op_names",
     "ops",
     "panic",
+    "profile",
     "read_array",
     "seed",
     "stats",

@@ -1,7 +1,7 @@
 """The public graph."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from opfuse.api.variables import Variables
 from opfuse.formats.errors import FormatError
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.function import GraphFunction
+from opfuse.graph.listening import attended, audience_of, is_listened_to, run_heard
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
 from opfuse.graph.validation import unsupported_ops
+from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.ndarray import wrap
 from opfuse.runtime.value import holding
 
@@ -51,13 +53,24 @@ class Graph:
         """The placeholders that `outputs` are computed from."""
         return list(self._session.query(self._names(outputs)).placeholders)
 
-    def run(self, feeds: Mapping[str, Any] | None = None, outputs: Names = None) -> dict[str, Any]:
+    def run(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: Names = None,
+        listeners: Sequence[Listener] = (),
+    ) -> dict[str, Any]:
         """Compute `outputs`, which may be any variables. Only what they need is run or need be fed.
 
         Each is an `NDArray`, or a NumPy array if it holds strings.
         """
         names = self._names(outputs)
-        results = self._session.run({} if feeds is None else feeds, names)
+        feeds = {} if feeds is None else feeds
+        if is_listened_to(listeners):
+            audience = audience_of(self, self.model, Operation.INFERENCE, listeners)
+            with attended(audience):
+                results = run_heard(self._session, audience, feeds, names)
+        else:
+            results = self._session.run(feeds, names)
         return {
             name: result if result.__class__ is np.ndarray else wrap(holding(result, False))
             for name, result in zip(names, results, strict=True)

@@ -39,6 +39,10 @@ def on_device(buffer: Any) -> jax.Array:
         return jax.device_put(buffer)
 
 
+def is_donated(buffer: Any) -> bool:
+    return isinstance(buffer, jax.Array) and buffer.is_deleted()
+
+
 def recycle(type: ArrayType, buffer: Any) -> None:
     """Keep a buffer that nothing can read any more."""
     if isinstance(buffer, np.ndarray) or buffer.committed:

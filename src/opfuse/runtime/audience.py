@@ -1,7 +1,7 @@
 """The listeners of one operation, and running a Program so that they hear of its ops."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,6 +25,8 @@ from opfuse.runtime.pieces import Piece, Run, Values, run_control_flow, walk
 from opfuse_lowering.status import OpError
 
 Timer = Callable[[Launch], None]
+# For each result of a call, the graph's variable that it is, if any.
+Naming = Callable[[Call], Sequence[str | None]]
 
 _OP_CALLBACKS = "pre_op_execution", "op_execution", "activation_available"
 
@@ -45,18 +47,14 @@ class _Interest(NamedTuple):
 
 
 class Audience:
-    """Those of `listeners` that are active. Whoever runs the operation sets `at` and `batch`.
-
-    Args:
-        variables_of: The names of the graph's variables that a call gives, if it gives any.
-    """
+    """Those of `listeners` that are active. Whoever runs the operation keeps `at` up to date."""
 
     def __init__(
         self,
         listeners: Sequence[Listener],
         operation: Operation,
         graph: Any = None,
-        variables_of: Callable[[Call], Sequence[str]] = lambda call: (),
+        variables_of: Naming = lambda call: (),
     ) -> None:
         self.listeners = [listener for listener in listeners if listener.is_active(operation)]
         self.graph, self.at, self._variables_of = graph, At(operation), variables_of
@@ -65,6 +63,20 @@ class Audience:
         self._hearing = [i for i in self.interests if overrides(i.listener, *_OP_CALLBACKS)]
         self.hears_ops = bool(self._hearing)
         self._is_telling = False
+        self._told: set[str] = set()
+
+    def start_batch(self, batch: Any) -> None:
+        self.batch, self._told = batch, set()
+
+    def tell_remaining(self, arrays: Mapping[str, Any]) -> None:
+        """Hand over those required variables that no op of this batch has given."""
+        with self._aside():
+            for listener, _, variables in self.interests:
+                for name in sorted(variables.intersection(arrays) - self._told):
+                    array = on_host(arrays[name])
+                    listener.activation_available(
+                        self.graph, self.at, self.batch, None, name, array
+                    )
 
     def tell(self, callback: str, *arguments: Any) -> list[Any]:
         """Call every listener, with the graph and these arguments. Returns their answers."""
@@ -140,6 +152,7 @@ class Audience:
         results: Sequence[Any],
     ) -> None:
         outputs, leading = list(map(on_host, results)), (self.graph, at, self.batch, op)
+        self._told.update(op.output_names)
         with self._aside():
             for interest in hearers:
                 interest.listener.op_execution(*leading, context, outputs)
@@ -161,17 +174,11 @@ class Audience:
         ]
 
     def _op(self, call: Call) -> OpCall:
-        binding, variables = call.op.binding, tuple(self._variables_of(call))
-        numbered = tuple(f"{call.op.name}:{number}" for number in range(len(call.outputs)))
+        binding, variables = call.op.binding, dict(enumerate(self._variables_of(call)))
+        names = [variables.get(i) or f"{call.op.name}:{i}" for i in range(len(call.outputs))]
         written = {call.inputs[position] for position in binding.destinations}
-        return OpCall(
-            call.op.name,
-            call.location,
-            {name: value for name, value in binding.static if value is not None},
-            tuple(parameter.name for parameter in binding.operands),
-            variables[: len(numbered)] + numbered[len(variables) :],
-            frozenset(i for i, value in enumerate(call.reads) if value in written),
-        )
+        in_place = frozenset(i for i, value in enumerate(call.reads) if value in written)
+        return OpCall(call.op.name, call.location, tuple(names), in_place, binding)
 
 
 def is_execution(call: Call) -> bool:

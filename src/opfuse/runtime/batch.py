@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import ref
 
-import jax
-
+from opfuse.compiler.buffers import is_donated
 from opfuse.compiler.program import Program
 from opfuse.runtime import random_keys, sites, trie
 from opfuse.runtime.modes import Modes
@@ -70,7 +69,7 @@ class Batch:
         cell._value = holding(random_keys.next_key(), owned=False)
         return cell
 
-    def flush(self) -> None:
+    def flush(self, reason: str = "a value was needed") -> None:
         """Run the batch. Values that could not be computed hold the error."""
         with lock:
             if not self.is_open:
@@ -79,7 +78,7 @@ class Batch:
             values = [entry[1]() for entry in entries]
             try:
                 if entries[-1][0].calls:
-                    self._run(entries, values)
+                    self._run(entries, values, reason)
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt) and _can_rerun(entries, values):
                     raise
@@ -94,9 +93,12 @@ class Batch:
         self.is_lazy = self.is_open = False
         self.entries, self._borrowed = _CLOSED_ENTRIES, {}
 
-    def _run(self, entries: list[Entry], values: list[Any]) -> None:
+    def _run(self, entries: list[Entry], values: list[Any], reason: str) -> None:
         plans, live = entries[-1][0].plans, tuple([value is not None for value in values])
-        inspected = bool(self.modes.hooks and self.modes.hooks.inspects)
+        inspected = False
+        if hooks := self.modes.hooks:
+            inspected = hooks.inspects
+            hooks.note_flush(reason)
         key = (live,) if inspected else live
         plan = plans.get(key)
         if plan is None:
@@ -135,7 +137,7 @@ def locations(entries: Sequence[Entry], plan: Plan) -> list[str]:
 def _can_rerun(entries: Sequence[Entry], values: Sequence[Value | None]) -> bool:
     """Whether an interrupted flush has neither consumed an input nor delivered a result."""
     for (node, _, payload, *_), value in zip(entries, values, strict=True):
-        if isinstance(payload, jax.Array) and payload.is_deleted():
+        if is_donated(payload):
             return False
         if node.owned is None and value is not None and value.buffer is not None:
             return False

@@ -1,4 +1,4 @@
-"""What watches launches: panic, listeners and timers, layered in that order from the inside."""
+"""What watches launches: listeners around panic's check, and that around the profilers."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from opfuse.compiler.executable import executable
 from opfuse.compiler.panic import Panic
 from opfuse.compiler.program import Program
 from opfuse.runtime.audience import Audience, Timer, is_execution
-from opfuse.runtime.listener import Launch, Listener
+from opfuse.runtime.listener import Launch, Listener, Profiler
 from opfuse.runtime.outcome import Locate, Results
 from opfuse.runtime.panic import run_screened
 from opfuse.runtime.pieces import Run, run_plain
@@ -23,7 +23,7 @@ class Hooks:
     panic: Panic | None = None
     listeners: tuple[Listener, ...] = ()  # of the enclosing `of.listen` blocks
     audience: Audience | None = None  # of the innermost operation
-    timers: tuple[Timer, ...] = ()
+    profilers: tuple[Profiler, ...] = ()
 
     @cached_property
     def inspects(self) -> bool:
@@ -40,10 +40,14 @@ class Hooks:
         if self.audience and self.audience.hears_ops:
             located = locate(program) if locate else program
             return self.audience.run(located, arrays, scalars, self._timed_by)
-        return self._run_whole(program, arrays, scalars, self.timers, locate)
+        return self._run_whole(program, arrays, scalars, (), locate)
+
+    def note_flush(self, reason: str) -> None:
+        for profiler in self.profilers:
+            profiler.flushed(reason)
 
     def _timed_by(self, *timers: Timer) -> Run:
-        return partial(self._run_whole, timers=self.timers + timers)
+        return partial(self._run_whole, timers=timers)
 
     def _run_whole(
         self,
@@ -54,7 +58,7 @@ class Hooks:
         locate: Locate | None = None,
     ) -> Results:
         run: Run = run_plain
-        if timers:
+        if timers := [*timers, *(profiler.launched for profiler in self.profilers)]:
             run = partial(_run_timed, locate(program) if locate else program, timers)
         if self.panic:
             return run_screened(program, arrays, scalars, self.panic, run, locate)

@@ -1,14 +1,15 @@
 """The base class of listeners, and what its callbacks are given."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from opfuse.compiler.buffers import is_donated
 from opfuse.compiler.program import Call
-from opfuse_lowering.binding import SCALARS
+from opfuse_lowering.binding import SCALARS, Binding
 
 
 class Operation(Enum):
@@ -39,10 +40,19 @@ class OpCall(NamedTuple):
 
     name: str
     location: str | None  # `file:line`, or the name of the graph's node
-    parameters: Mapping[str, Any]  # those that are compiled in
-    input_names: tuple[str, ...]  # the parameter that each input goes to
     output_names: tuple[str, ...]  # a graph's variables, or else the op's name and a number
     in_place: frozenset[int]  # the positions of the inputs that are also its outputs
+    binding: Binding
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The parameters that are compiled in."""
+        return {name: value for name, value in self.binding.static if value is not None}
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The parameter that each input goes to."""
+        return tuple(parameter.name for parameter in self.binding.operands)
 
 
 @dataclass(eq=False)
@@ -56,6 +66,10 @@ class OpContext:
     def input(self, position: int) -> Any:
         """What an input holds now: a read-only NumPy array, or a Python number."""
         return on_host(self.buffers[position])
+
+    def is_lost(self, position: int) -> bool:
+        """Whether an input's buffer has been donated, and cannot be read."""
+        return is_donated(self.buffers[position])
 
     @property
     def inputs(self) -> list[Any]:
@@ -78,6 +92,14 @@ class Launch(NamedTuple):
     started: float
     seconds: float
     compile_seconds: float | None  # None if it was compiled already
+
+
+class Profiler(Protocol):
+    """Unlike a listener, it changes nothing in how ops are fused and launched."""
+
+    def launched(self, launch: Launch) -> None: ...
+
+    def flushed(self, reason: str) -> None: ...
 
 
 class Listener:
@@ -117,9 +139,12 @@ class Listener:
         """An op has run. Its `outputs` are read-only NumPy arrays."""
 
     def activation_available(
-        self, graph: Any, at: At, batch: Any, op: OpCall, name: str, array: np.ndarray
+        self, graph: Any, at: At, batch: Any, op: Any, name: str, array: np.ndarray
     ) -> None:
-        """Follows `op_execution`, once for each output."""
+        """Follows `op_execution`, once for each output.
+
+        A required variable that no op gives, such as a loop's result, comes last, with no `op`.
+        """
 
     def pre_update(self, graph: Any, at: At, variable: str, update: Any) -> None:
         """`update` is about to be applied to a variable. It is an NDArray, and may be changed."""

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import jax
-
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES, donate
 from opfuse.compiler.executable import is_compiled
@@ -93,7 +91,9 @@ class Plan:
         try:
             outcome = launch(self.program, arrays, scalars, modes, locate)
         except Exception as error:
-            if not self._is_inspected or any(_is_lost(payloads[slot]) for slot in self._inputs):
+            if not self._is_inspected or any(
+                buffers.is_donated(payloads[slot]) for slot in self._inputs
+            ):
                 raise
             # A panic or a listener's error leaves the arrays as they would be without it.
             outcome = self._run_stepwise(payloads, scalars, Modes(), locate, ())
@@ -113,7 +113,3 @@ class Plan:
         program = replace(self._plain, outputs=self.program.outputs)
         arrays = [payloads[slot] for slot in self._inputs]
         return launch_stepwise(program, arrays, scalars, modes, locate, dead)
-
-
-def _is_lost(buffer: Any) -> bool:
-    return isinstance(buffer, jax.Array) and buffer.is_deleted()

@@ -140,7 +140,7 @@ def _loop_start(entries: Sequence[Entry]) -> tuple[Any, ...]:
 def _throttle(batch: Batch) -> None:
     """Flush, and wait for large results, so that launches in flight cannot pile up memory."""
     is_large = batch.entries[-1][0].largest_input >= MIN_SPARE_BYTES
-    batch.flush()
+    batch.flush("the queue was full")
     if is_large:
         wait_for_launches()
 
@@ -202,10 +202,10 @@ def hand_out(value: Value) -> jax.Array:
     return value.buffer
 
 
-def flush() -> None:
+def flush(reason: str = "an op's status was needed") -> None:
     """Launch what this thread has queued, and raise if a check failed."""
     if not thread.batch.is_recording:
-        thread.batch.flush()
+        thread.batch.flush(reason)
         _raise_failures()
 
 
@@ -240,19 +240,19 @@ def checks_queued() -> tuple[Batch, int] | int:
 def settle() -> None:
     """End a user's call. Its temporaries must be gone, so that an eager write can donate."""
     if thread.batch.modes.eager:
-        flush()
+        flush("eager mode")
 
 
 def sync() -> None:
     """Run everything that this thread has queued, and wait until it is done."""
-    flush()
+    flush("sync")
     wait_for_launches()
 
 
 def change_modes(modes: Modes, even_on_failure: bool = False) -> None:
     """Flush, and go on under `modes`."""
     try:
-        flush()
+        flush("a mode's block began or ended")
         even_on_failure = True
     finally:
         if even_on_failure:

@@ -31,12 +31,15 @@ def note(op: TypedOp, frame: FrameType) -> None:
     if earlier:
         message = (
             f"this line has needed over {MAX_FORMS} compiles, as {op.name} keeps changing: "
-            f"{_changes(earlier[0], op)}. Fixed shapes, with a mask if need be, compile once."
+            f"{describe_change(earlier[0], op)}. "
+            "Fixed shapes, with a mask if need be, compile once."
         )
         warnings.warn_explicit(message, RecompileWarning, frame.f_code.co_filename, frame.f_lineno)
 
 
-def _changes(before: TypedOp, after: TypedOp) -> str:
+def describe_change(before: TypedOp, after: TypedOp) -> str:
+    """The first difference between two forms of one op."""
+
     def facts(op: TypedOp) -> dict[str, str]:
         types = {"its operands": op.operands, "its result": op.results}
         static = {name: repr(value) for name, value in op.binding.static}

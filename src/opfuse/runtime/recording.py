@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import ref
 
-import jax
-
+from opfuse.compiler.buffers import is_donated
 from opfuse.compiler.donation import MIN_DONATED_BYTES
 from opfuse.compiler.executable import FixedScalars
 from opfuse.compiler.program import Program
@@ -56,7 +55,7 @@ class Recorder(Batch):
         self.key_slots.append(cell._value.slot)
         return cell
 
-    def flush(self) -> None:
+    def flush(self, reason: str = "") -> None:
         cause = (
             "an array's value, or a size that depends on one, cannot be read while `of.jit` records"
             if self.is_open
@@ -140,7 +139,7 @@ class Recording:
         except BaseException:
             for index in released:
                 buffer = payloads[self._input_slots[index]]
-                if not (isinstance(buffer, jax.Array) and buffer.is_deleted()):
+                if not is_donated(buffer):
                     cells[index]._value = holding(buffer, owned=True)
             raise
         for slot, buffer in zip(plan.output_slots, outcome.outputs, strict=True):
