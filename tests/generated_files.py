@@ -68,6 +68,7 @@ def differences():
 
 def ops_stub():
     lines = [f"# For editors' completion. {NOTICE}", "# fmt: off", "# mypy: allow-untyped-defs"]
+    lines.append("from math import inf\n")
     for name in filter(built_in, registry.op_names()):
         if name.isidentifier() and not keyword.iskeyword(name):
             definition = f"def {name}{bare(registry.find(name))}:..."
