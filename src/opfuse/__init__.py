@@ -1,10 +1,11 @@
 """ND4J's op layer, compiled by XLA."""
 
-from opfuse import conditions, listeners, ops
+from opfuse import conditions, listeners, ops, training
 from opfuse.api.graph import Graph, load
 from opfuse.diagnostics.profiler import profile
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
+from opfuse.graph.training.config import TrainingConfig
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
 from opfuse.runtime.jit import jit
 from opfuse.runtime.listener import Listener, ListenerResponse, Operation
@@ -57,6 +58,7 @@ __all__ = [
     "PredicateMetaOp",
     "RecompileWarning",
     "ReduceMetaOp",
+    "TrainingConfig",
     "arange",
     "array",
     "asarray",
@@ -92,6 +94,7 @@ __all__ = [
     "stats",
     "step",
     "sync",
+    "training",
     "unchecked",
     "verify",
     "write_array",

@@ -22,6 +22,10 @@ class Case:
         with np.load(self.folder / f"{name}.npz") as arrays:
             return dict(arrays)
 
+    def batches(self):
+        stacked = self.arrays("train_inputs")
+        return [dict(zip(stacked, row, strict=True)) for row in zip(*stacked.values(), strict=True)]
+
     def load(self):
         return of.load(self.path)
 

@@ -14,9 +14,14 @@ from opfuse.graph.listening import attended, audience_of, is_listened_to, run_he
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
+from opfuse.graph.training import fitting
+from opfuse.graph.training.config import ConfigLike, TrainingConfig
+from opfuse.graph.training.objective import loss_names, trainable_names
+from opfuse.graph.training.progress import LossCurve
+from opfuse.graph.training.trainer import Trainer
 from opfuse.graph.validation import unsupported_ops
 from opfuse.runtime.listener import Listener, Operation
-from opfuse.runtime.ndarray import wrap
+from opfuse.runtime.ndarray import NDArray, wrap
 from opfuse.runtime.value import holding
 
 Names = str | Iterable[str] | None
@@ -28,6 +33,7 @@ class Graph:
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model()
         self._session = Session(self.model)
+        self._trainer = Trainer(self._session)
         self._defaults: tuple[object, tuple[str, ...]] = None, ()
 
     @property
@@ -79,6 +85,52 @@ class Graph:
     def function(self, outputs: Names = None) -> GraphFunction:
         """A pure JAX function: `(variables, feeds, key=None) -> dict`."""
         return GraphFunction(self._session, self._names(outputs))
+
+    @property
+    def loss_variables(self) -> list[str]:
+        """The results whose elements add up to the loss."""
+        return list(self.model.loss_variables)
+
+    @loss_variables.setter
+    def loss_variables(self, losses: Names) -> None:
+        names = self._names(losses or ())
+        self._session.query(names)  # refuses a name that the graph lacks
+        self.model.loss_variables = list(dict.fromkeys(names))
+
+    @property
+    def training_config(self) -> TrainingConfig | None:
+        """What `fit` uses if given none, with the counts of iterations and epochs done."""
+        return self._trainer.config
+
+    @training_config.setter
+    def training_config(self, config: ConfigLike | None) -> None:
+        self._trainer.configure(config)
+
+    def gradients(
+        self, feeds: Mapping[str, Any] | None = None, wrt: Names = None, loss: Names = None
+    ) -> dict[str, NDArray]:
+        """The gradient of the loss by each trainable variable, or by those named in `wrt`.
+
+        `wrt` may name placeholders too, and `loss` other results than `loss_variables`.
+        """
+        varied = trainable_names(self.model) if wrt is None else self._names(wrt)
+        losses = self._names(() if loss is None else loss) or loss_names(self.model)
+        gradients = self._trainer.gradients({} if feeds is None else feeds, varied, losses)
+        return {name: wrap(holding(gradient, False)) for name, gradient in gradients.items()}
+
+    def fit(
+        self,
+        batches: fitting.Batches,
+        epochs: int = 1,
+        config: ConfigLike | None = None,
+        validation: fitting.Batches | None = None,
+    ) -> LossCurve:
+        """Train on `batches`, which are feed dicts. Returns the mean loss of each epoch.
+
+        A `config`, or just an updater, becomes the graph's `training_config`. The loss on
+        `validation` is taken after each epoch.
+        """
+        return fitting.fit(self._trainer, batches, epochs, config, validation)
 
     def _names(self, outputs: Names) -> tuple[str, ...]:
         if isinstance(outputs, str):

@@ -1,6 +1,6 @@
 """What a SameDiff file holds, as plain data. Variables are wired to nodes by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
@@ -120,13 +120,33 @@ class Model:
 
     variables: dict[str, Variable] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)  # not always in dependency order
-    # The values of variables, constants and placeholders that have a default: JAX arrays, or NumPy
-    # arrays of strings. Only `Session.assign` changes one.
-    arrays: dict[str, Any] = field(default_factory=dict)
+    _arrays: dict[str, Any] = field(default_factory=dict)
     loss_variables: list[str] = field(default_factory=list)
     training_config: dict[str, Any] | None = None  # ND4J's JSON, parsed
     updater_state: dict[str, dict[str, Any]] = field(default_factory=dict)  # by variable and key
     sequences: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
+    # Set while training has newer values than the model. Calling it stores them.
+    before_reading: Callable[[], None] | None = None
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """The values of variables, constants and placeholders that have a default.
+
+        They are JAX arrays, or NumPy arrays of strings. Only `Session.assign` and training
+        change one.
+        """
+        if store_newer := self.before_reading:
+            store_newer()
+        return self._arrays
+
+    @arrays.setter
+    def arrays(self, arrays: dict[str, Any]) -> None:
+        self._arrays = arrays
+
+    def store(self, weights: Mapping[str, Any], state: dict, config: dict[str, Any]) -> None:
+        """Take in what training has reached: weights, updater state and the config's counts."""
+        arrays = {**self._arrays, **weights}
+        self._arrays, self.updater_state, self.training_config = arrays, state, config
 
     def names(self, kind: Kind) -> list[str]:
         return [name for name, variable in self.variables.items() if variable.kind is kind]

@@ -70,6 +70,10 @@ class Session:
             self.model.arrays = {**self.model.arrays, **arrays}
             self._prepared = BoundedCache(_MAX_PREPARED)
 
+    def forget_arguments(self) -> None:
+        """Make the next run of each kind read the model's arrays again."""
+        self._prepared = BoundedCache(_MAX_PREPARED)
+
     def conformed(self, name: str, data: Any) -> Any:
         """`data` as a new value for a variable, out of reach of the caller's later writes."""
         if self.model.kind_of(name) is not Kind.VARIABLE:
