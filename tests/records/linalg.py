@@ -6,10 +6,11 @@ from tests.support.records import ALL_DTYPES, FLOAT_DTYPES, NUMERIC_DTYPES, Samp
 
 LENIENT = difference(
     "`triu`, `trace`, `matrix_diag`, `matrix_band_part` and `cholesky`",
-    nd4j="Refuses integers in the first two, a vector of one element in `matrix_diag`, a band of "
+    nd4j="Refuses integers in `triu`, `trace` and `matrix_band_part`, a vector of one element "
+    "in `matrix_diag`, a band of "
     "-1 on an axis of length 1, and any asymmetry at all in `cholesky` and `logdet`.",
     ours="Takes them all, and asymmetry up to 1e-5 of the diagonal, which rounding leaves.",
-    ops="triu trace",
+    ops="triu trace matrix_band_part",
     dtypes=("int32", "int64", "bool"),
 )
 SPREAD = {"nonfinite": "how far a NaN spreads depends on the factorisation; see test_linalg.py"}
@@ -133,17 +134,18 @@ record(
     bad=refused((), error="got a scalar"),
     **ANY_DTYPE,
 )
-difference(
+TRIANGLE = difference(
     "`triu_bp`",
-    nd4j="Gives 0 wherever x is 0.",
-    ours="Passes the gradient for the whole triangle.",
+    nd4j="Gives 0 wherever x is 0. For a vector x it gave a square before 1.0.0-M2.1, which gives "
+    "a vector.",
+    ours="Passes the gradient for the whole triangle, and gives the square.",
 )
 record(
     "triu_bp",
     lambda x, gradient, k: np.triu(gradient, k),
     lambda draw: [
         Sample([draw(draw.n, 3, 4), draw(draw.n, 3, 4)], iargs=[1]),
-        Sample([draw(3), draw(3, 3)]),
+        Sample([draw(3), draw(3, 3)], nd4j_differs=TRIANGLE),
     ],
 )
 record(
@@ -350,6 +352,11 @@ difference(
     ours="The eigenvalues may come in another order, and the vectors with another sign or phase.",
     ops="eig",
 )
+ROOT_FAILS = difference(
+    "`sqrtm`",
+    nd4j="Fails or crashes on some matrices of three or more rows that have a root.",
+    ours="Gives the root.",
+)
 # Singular vectors are unique only up to sign, so they are tested by their properties.
 record(
     "svd",
@@ -375,6 +382,9 @@ record(
 record(
     "sqrtm",
     lambda x: each(or_nan(lambda matrix: [scipy.linalg.sqrtm(matrix)]), x),
-    squares(dominant),
+    lambda draw: [
+        Sample([dominant(draw, draw.n, 4, 4)], nd4j_differs=ROOT_FAILS),
+        Sample([dominant(draw, 3, 2, 2)]),
+    ],
     bad=bad_matrices(([[-1, 0], [0, 1]], "no real principal root")),
 )

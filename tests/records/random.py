@@ -29,6 +29,7 @@ difference(
     "even when each element has its own.",
     ours="They draw from the distributions that they are named for.",
 )
+SCALAR = difference("`random_shuffle` of a scalar", nd4j="Fails.", ours="Gives the scalar.")
 GIVEN_DTYPE = difference(
     "`random_normal`, `random_bernoulli` and `random_exponential` with a dtype argument",
     nd4j="Gives float32.",
@@ -101,7 +102,11 @@ record(
 record(
     "random_shuffle",
     None,
-    lambda draw: [Sample([draw(draw.n, 2)]), Sample([draw()], [3])],
+    lambda draw: [
+        Sample([draw(draw.n, 2)]),
+        Sample([draw(3)], [3]),
+        Sample([draw()], nd4j_differs=SCALAR),
+    ],
     dtypes=ALL_DTYPES,
 )
 record(

@@ -96,11 +96,17 @@ class _Beams(NamedTuple):
     after_label: Array  # and of the others
 
 
+def _either(a: Array, b: Array) -> Array:
+    """`logaddexp`, with a gradient that stays finite when both are impossible."""
+    is_never = (a == -jnp.inf) & (b == -jnp.inf)
+    return jnp.where(is_never, -jnp.inf, jnp.logaddexp(jnp.where(is_never, 0, a), b))
+
+
 def _advance(blank: int, beams: _Beams, frame: Array) -> _Beams:
     """The likeliest beams after one more frame, in which each either stays or grows by a label."""
     (width, time), classes = beams.labels.shape, jnp.arange(len(frame))
     index = jnp.arange(width)
-    totals = jnp.logaddexp(beams.after_blank, beams.after_label)
+    totals = _either(beams.after_blank, beams.after_label)
     last = beams.labels[index, beams.lengths - 1]
     is_repeat = (last[:, None] == classes) & (beams.lengths[:, None] > 0)
     grown = jnp.where(is_repeat, beams.after_blank[:, None], totals[:, None]) + frame
@@ -111,12 +117,12 @@ def _advance(blank: int, beams: _Beams, frame: Array) -> _Beams:
     is_parent = (beams.shared == own) & (beams.lengths == own + 1) & is_alive & is_alive[:, None]
     parents = jnp.where(is_parent.any(axis=0), is_parent.argmax(axis=0), width)
     inherited = grown.at[parents, last].get(mode="fill", fill_value=-jnp.inf)
-    stayed = jnp.logaddexp(beams.after_label + frame[last], inherited)
+    stayed = _either(beams.after_label + frame[last], inherited)
     grown = grown.at[parents, last].set(-jnp.inf, mode="drop")
 
     after_label = grown.at[:, blank].set(stayed).ravel()
     after_blank = jnp.where(classes == blank, totals[:, None] + frame[blank], -jnp.inf).ravel()
-    _, best = lax.top_k(jnp.logaddexp(after_blank, after_label), width)
+    _, best = lax.top_k(_either(after_blank, after_label), width)
     sources, added = jnp.divmod(best, len(frame))
     lengths = beams.lengths[sources] + (added != blank)
     position = jnp.where(added == blank, time, lengths - 1)
@@ -160,7 +166,7 @@ def ctc_beam(
         ]
 
     beams = jax.vmap(search)(frames)
-    totals = jnp.logaddexp(beams.after_blank, beams.after_label)[:, :count]
+    totals = _either(beams.after_blank, beams.after_label)[:, :count]
     exists = totals != -jnp.inf
     return (
         jnp.where(exists[..., None], beams.labels[:, :count], 0).astype(lengths.dtype),

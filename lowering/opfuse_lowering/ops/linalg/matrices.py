@@ -35,7 +35,7 @@ def each_finite(function: Callable[[Array], Any], x: Array) -> Any:
 
     def one(matrix: Array) -> Any:
         finite = is_finite(matrix)
-        results = function(jnp.where(finite, matrix, jnp.eye(*matrix.shape, dtype=x.dtype)))
+        results = function(jnp.where(finite, matrix, 0))
         return jax.tree.map(lambda y: jnp.where(finite, y, jnp.nan), results)
 
     for _ in x.shape[:-2]:

@@ -111,7 +111,7 @@ def _diagonalise(core: Array) -> tuple[Array, Array, Array]:
         ), None
 
     def sweep(counted: tuple[int, _Progress]) -> tuple[int, _Progress]:
-        pairs = np.stack(np.tril_indices(len(core), -1), axis=1).astype("int32")
+        pairs = jnp.array(np.tril_indices(len(core), -1), "int32").T
         fresh = counted[1]._replace(rotated=jnp.array(False))
         return counted[0] + 1, lax.scan(rotate, fresh, pairs)[0]
 

@@ -182,7 +182,8 @@ def random_crop(x: Array, shape: Ints, seed: Dynamic[int] = 0, *, key: Key) -> A
     spare = [whole - part for whole, part in zip(x.shape, shape, strict=False)]
     fits = len(shape) == x.ndim and min([0, *spare, *shape]) == 0
     require(fits, "shape", f"expected to fit within {x.shape}, got {shape}")
-    starts = jax.random.randint(seeded(key, seed), (x.ndim,), 0, np.array(spare, "int32") + 1)
+    places = np.array(spare, "int32") + 1
+    starts = jax.random.randint(seeded(key, seed), places.shape, 0, places, places.dtype)
     return lax.dynamic_slice(x, list(starts), shape)
 
 

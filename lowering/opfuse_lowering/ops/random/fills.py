@@ -148,9 +148,8 @@ def distribution_binomial_ex(
 ) -> Array:
     """Successes in `trials` of `probability`, or of each element's own in `probabilities`."""
     odds = jnp.clip(_each(probabilities, like, "probabilities", probability), 0, 1)
-    # JAX's sampler mixes its default float type with that of the probability.
-    count, odds = jnp.floor(trials).astype(float), odds.astype(float)
-    return jax.random.binomial(key, count, odds, like.shape).astype(like.dtype)
+    count, odds = jnp.floor(trials).astype(like.dtype), odds.astype(like.dtype)
+    return jax.random.binomial(key, count, odds, like.shape, like.dtype)
 
 
 @_fill("distribution_binomial", "BinomialDistribution", 8, _TRIALS, y="probabilities")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, Literal, get_args
 
 import jax
@@ -201,8 +202,8 @@ def lstm_layer(
     if active is not None and direction == "backward":
         active = active[::-1]  # alone, the backward direction takes the padding to come first
 
-    def run(weights: Any, state: Any, reverse: bool) -> tuple[Array, ...]:
-        input_weights, recurrent_weights, bias, peepholes = weights
+    def run(arrays: Any, reverse: bool) -> tuple[Array, ...]:
+        (input_weights, recurrent_weights, bias, peepholes), state = arrays
         step = partial(_step, recurrent_weights, peepholes, cell_clip, functions)
         projected = sequences.project(x, input_weights, bias, active)
         last, outputs = sequences.unroll(step, state, projected, active, reverse)
@@ -211,11 +212,11 @@ def lstm_layer(
         return outputs, *last
 
     if directions:
-        ways = (run(*jax.tree.map(lambda a, i=i: a[i], (weights, state)), i == 1) for i in (0, 1))
+        ways = (run(jax.tree.map(itemgetter(i), (weights, state)), i == 1) for i in (0, 1))
         both, *states = zip(*ways, strict=True)
         outputs, last = _JOINS[direction](both), list(map(jnp.stack, states))
     else:
-        outputs, *last = run(weights, state, direction == "backward")
+        outputs, *last = run((weights, state), direction == "backward")
     if direction != "stack":
         outputs = sequences.from_time_major(outputs, layout)
     results = tuple(y for y, is_wanted in zip((outputs, *last), wanted, strict=True) if is_wanted)
