@@ -96,10 +96,18 @@ def test_a_free_constant_is_the_other_side(s, x, p):
 
 
 def test_an_old_import_ties_constants_by_name(s, p):
-    s.logic("switch", p, p, name="cond/Switch", count=2)
-    s.op("identity", p, name="cond/pred_id")
+    _, on = s.logic("switch", p, p, name="cond/Switch", count=2)
+    s.op("identity", on, name="cond/switch_t")
     out = s.logic("merge", s.constant(1), s.constant(2), name="cond/Merge")
     assert [run(s.graph(), out, p=side) for side in (False, True)] == [1, 2]
+
+
+def test_javas_branches_of_constants_are_tied_by_name(s, x):
+    s.op("greater", s.op("reduce_sum", x, name="if/cond/sum"), 0.0, name="if/cond/test")
+    sides = s.constant(1, name="if/trueBody/c"), s.constant(2, name="if/falseBody/c")
+    out, graph = s.logic("merge", *sides), s.graph()
+    assert [run(graph, out, x=data) for data in (X, -X)] == [1, 2]
+    assert graph.outputs == [out]
 
 
 def test_a_merge_that_nothing_decides_is_refused(s):

@@ -1,6 +1,7 @@
 """Which variables a graph is for, which its file does not say."""
 
 from opfuse.graph.model import Model, Node
+from opfuse.graph.namesakes import gates_by_name
 from opfuse.graph.resolution import logic_role
 
 _NO_RESULT = ("noop", "Assert")
@@ -18,10 +19,11 @@ def likely_outputs(model: Model) -> list[str]:
     ]
     # Java's loops have a counter that nothing reads, whose merge reads its own output.
     counters = [name for node in model.nodes for name in node.outputs if name in node.inputs]
+    predicates = [predicate for predicate, _ in gates_by_name(model.nodes).values()]
     for excluded in ([*labels, *model.loss_variables], []):
         training = _computed_from([*excluded, *counters], model.nodes)
         nodes = [node for node in model.nodes if training.isdisjoint(node.outputs)]
-        read = {name for node in nodes for name in node.inputs}
+        read = {*predicates, *(name for node in nodes for name in node.inputs)}
         last = [node for node in nodes if read.isdisjoint(node.outputs) and _has_result(node)]
         if last:
             return [name for node in last for name in node.outputs]

@@ -7,6 +7,7 @@ from opfuse.graph.branches import nest_branches
 from opfuse.graph.lists import thread_lists
 from opfuse.graph.loops import nest_loops
 from opfuse.graph.model import Kind, Model, Node
+from opfuse.graph.namesakes import gates_by_name
 from opfuse.graph.resolution import find_op, logic_role
 from opfuse.graph.steps import (
     KEY,
@@ -42,6 +43,7 @@ class _Wiring:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._nodes = {node.name: node for node in model.nodes}
+        self._gates = gates_by_name(model.nodes)
         # A control dependency ties a constant to its branch or loop.
         self._gated: dict[Name, Name] = {
             name: (name, "gated")
@@ -87,17 +89,10 @@ class _Wiring:
         elif route.role == "enter":
             frame = (*node.sargs, *node.values_of("frameName"), *node.iargs, None)[0]
             yield replace(route, frame=frame)
-        elif route.role == "merge" and (predicate := self._namesake_predicate(node)):
-            yield replace(route, after=(*route.after, predicate), gate=(predicate, False))
+        elif gate := self._gates.get(node):
+            yield replace(route, after=(*route.after, gate[0]), gate=gate)
         else:
             yield replace(route, role="alias") if route.role == "loop_cond" else route
-
-    def _namesake_predicate(self, merge: Node) -> str | None:
-        """In old imports, only its name ties a merge of constants to TensorFlow's `cond`."""
-        scope = merge.name.rpartition("/")[0]
-        switch = self._nodes.get(f"{scope}/Switch")
-        is_cond = switch and logic_role(switch) == "switch" and f"{scope}/pred_id" in self._nodes
-        return switch.inputs[-1] if switch and is_cond and switch.inputs else None
 
     def _after(self, awaited: Sequence[str]) -> tuple[Name, ...]:
         """Files name nodes and variables alike here, and some that an import has dropped."""
