@@ -9,6 +9,7 @@ from tests.support.models import FIXTURE_CASES, SHARED_CASES
 from tests.support.shared import needs_shared
 
 CASES = FIXTURE_CASES | SHARED_CASES
+UNTRACEABLE = {"dtype_string", "non2d_0A"}  # one gives strings, and the other is fed a shape
 NETWORKS = ("LenetMnistSD", "MLPMoonSD", "RnnCsvSequenceClassification1")
 
 
@@ -24,7 +25,7 @@ def test_run_gives_the_recorded_outputs_in_one_launch(name):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {"dtype_string"}))
+@pytest.mark.parametrize("name", sorted(CASES.keys() - UNTRACEABLE))
 def test_function_gives_the_recorded_outputs_under_jit(name):
     case = CASES[name]
     graph = case.load()

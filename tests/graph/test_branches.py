@@ -103,7 +103,9 @@ def test_an_old_import_ties_constants_by_name(s, p):
 
 
 def test_javas_branches_of_constants_are_tied_by_name(s, x):
-    s.op("greater", s.op("reduce_sum", x, name="if/cond/sum"), 0.0, name="if/cond/test")
+    s.op(
+        "greater", s.op("reduce_sum", x, name="if/cond/sum"), 0.0, name="if/cond/test", dtype="bool"
+    )
     sides = s.constant(1, name="if/trueBody/c"), s.constant(2, name="if/falseBody/c")
     out, graph = s.logic("merge", *sides), s.graph()
     assert [run(graph, out, x=data) for data in (X, -X)] == [1, 2]

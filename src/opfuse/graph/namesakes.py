@@ -1,19 +1,20 @@
 """Conditionals whose branches are made of constants, which only names tie to a predicate."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
-from opfuse.graph.model import Node
+from opfuse.graph.model import Model, Node
 from opfuse.graph.resolution import logic_role
 
 
-def gates_by_name(nodes: Sequence[Node]) -> dict[Node, tuple[str, bool]]:
+def gates_by_name(model: Model) -> dict[Node, tuple[str, bool]]:
     """For such merges, the predicate and the value for which they take their first input."""
+    nodes = model.nodes
     by_name = {node.name: node for node in nodes}
     read = {name for node in nodes for name in node.inputs}
     unread_tests = defaultdict(list)
-    for name in (name for node in nodes for name in node.outputs if name not in read):
-        unread_tests[name.rpartition("/cond/")[0]].append(name)
+    for name in (name for node in nodes for name in node.outputs if not logic_role(node)):
+        if name not in read and model.variables[name].dtype == bool:
+            unread_tests[name.rpartition("/cond/")[0]].append(name)
     gates = {}
     for merge in (node for node in nodes if logic_role(node) == "merge" and node.inputs):
         # Java's `ifCond` makes no switch for such branches, so nothing reads its predicate.

@@ -19,7 +19,7 @@ def likely_outputs(model: Model) -> list[str]:
     ]
     # Java's loops have a counter that nothing reads, whose merge reads its own output.
     counters = [name for node in model.nodes for name in node.outputs if name in node.inputs]
-    predicates = [predicate for predicate, _ in gates_by_name(model.nodes).values()]
+    predicates = [predicate for predicate, _ in gates_by_name(model).values()]
     for excluded in ([*labels, *model.loss_variables], []):
         training = _computed_from([*excluded, *counters], model.nodes)
         nodes = [node for node in model.nodes if training.isdisjoint(node.outputs)]

@@ -43,7 +43,7 @@ class _Wiring:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._nodes = {node.name: node for node in model.nodes}
-        self._gates = gates_by_name(model.nodes)
+        self._gates = gates_by_name(model)
         # A control dependency ties a constant to its branch or loop.
         self._gated: dict[Name, Name] = {
             name: (name, "gated")
