@@ -26,8 +26,9 @@ difference(
 difference(
     "Legacy `PoissonDistribution`, `GammaDistribution` and `TruncatedNormalDistribution`",
     nd4j="With no x, the first two give only 0 and 1. The third truncates about its scalar mean "
-    "even when each element has its own.",
-    ours="They draw from the distributions that they are named for.",
+    "even when each element has its own. With x, the first gives 1 between 0 and 1, and the "
+    "second falls away from 1 for large x.",
+    ours="They draw from the distributions that they are named for, and give true probabilities.",
 )
 SCALAR = difference("`random_shuffle` of a scalar", nd4j="Fails.", ours="Gives the scalar.")
 GIVEN_DTYPE = difference(
