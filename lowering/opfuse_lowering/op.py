@@ -39,6 +39,10 @@ class Op:
     run_time: Mapping[str, Callable[[Mapping[str, Any]], bool]] = field(default_factory=dict)
     forward: "Op | None" = None  # the op that this one is the gradient of
     varied: tuple[str, ...] = ()  # the parameters that it is the gradient by
+    # For the ops that differentiation makes: where the residuals start, which nothing inspects.
+    own_operands: int | None = None
+    own_results: int | None = None
+    saves: Any = None  # the binding that this op runs, giving its residuals too
     base: "Op | None" = None  # the op that this one is a legacy form of
 
     def allowed_dtypes(self, parameter: str) -> DTypes:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from opfuse.api.variables import Variables
 from opfuse.formats.errors import FormatError
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.function import GraphFunction
-from opfuse.graph.listening import attended, audience_of, is_listened_to, run_heard
+from opfuse.graph.listening import attended, audience_of, differentiating, is_listened_to, run_heard
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
@@ -107,7 +108,11 @@ class Graph:
         self._trainer.configure(config)
 
     def gradients(
-        self, feeds: Mapping[str, Any] | None = None, wrt: Names = None, loss: Names = None
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        wrt: Names = None,
+        loss: Names = None,
+        listeners: Sequence[Listener] = (),
     ) -> dict[str, NDArray]:
         """The gradient of the loss by each trainable variable, or by those named in `wrt`.
 
@@ -115,7 +120,13 @@ class Graph:
         """
         varied = trainable_names(self.model) if wrt is None else self._names(wrt)
         losses = self._names(() if loss is None else loss) or loss_names(self.model)
-        gradients = self._trainer.gradients({} if feeds is None else feeds, varied, losses)
+        feeds = {} if feeds is None else feeds
+        if is_listened_to(listeners):
+            audience = audience_of(self, self.model, Operation.TRAINING, listeners)
+            with attended(audience), differentiating(self._session, audience, feeds, losses):
+                gradients = self._trainer.gradients(feeds, varied, losses)
+        else:
+            gradients = self._trainer.gradients(feeds, varied, losses)
         return {name: wrap(holding(gradient, False)) for name, gradient in gradients.items()}
 
     def fit(
@@ -124,13 +135,15 @@ class Graph:
         epochs: int = 1,
         config: ConfigLike | None = None,
         validation: fitting.Batches | None = None,
+        listeners: Sequence[Listener] = (),
     ) -> LossCurve:
         """Train on `batches`, which are feed dicts. Returns the mean loss of each epoch.
 
         A `config`, or just an updater, becomes the graph's `training_config`. The loss on
         `validation` is taken after each epoch.
         """
-        return fitting.fit(self._trainer, batches, epochs, config, validation)
+        audience_for = partial(audience_of, self, self.model, listeners=listeners)
+        return fitting.fit(self._trainer, batches, epochs, config, validation, audience_for)
 
     def _names(self, outputs: Names) -> tuple[str, ...]:
         if isinstance(outputs, str):

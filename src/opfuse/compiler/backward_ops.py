@@ -90,14 +90,23 @@ def backward(op: TypedOp, varied: tuple[int, ...], seeded: tuple[int, ...]) -> B
     # infinite slope or an op that has none.
     is_reached = _depends_on(jaxpr, jaxpr.invars[count:])
     reached = tuple(position for position, flag in zip(varied, is_reached, strict=True) if flag)
-    traits: dict[str, Any] = {
-        "own_promotion": True,
-        "accepts_nonfinite": op.binding.op.accepts_nonfinite,
-    }
-    gradient = define(f"{op.name}_bp", reached_gradients, forward=op.binding.op, **traits)
+    origin = op.binding.op
+    is_control_flow = origin.on_host is not None
+    gradient = define(
+        f"{op.name}_bp",
+        reached_gradients,
+        forward=origin,
+        own_promotion=True,
+        own_operands=len(types),
+        accepts_nonfinite=origin.accepts_nonfinite and not is_control_flow,
+        partial=origin.partial or is_control_flow,
+    )
     if _CONTROL_FLOW.isdisjoint(_primitives(jaxpr)):
         return Backward(variadic(gradient, len(types)), reached, None)
-    saving = variadic(define(op.name, with_residuals, **traits), count)
+    keeping = define(
+        op.name, with_residuals, own_promotion=True, own_results=len(op.results), saves=op.binding
+    )
+    saving = variadic(keeping, count)
     return Backward(variadic(gradient, len(types)), reached, saving)
 
 

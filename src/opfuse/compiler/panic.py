@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from opfuse.compiler.donation import Donation, donate
 from opfuse.compiler.program import Call, Program, ProgramBuilder
 from opfuse.compiler.propagation import flows
 from opfuse.compiler.typed_op import TypedOp, infer
@@ -38,11 +37,11 @@ class Panic(NamedTuple):
 
     def checked(self, call: Call) -> tuple[list[int], list[int]]:
         """The positions of the call's inputs, and of its outputs, that must be finite."""
-        op = call.op.binding.op
+        op = call.meaning.op
         if op.accepts_nonfinite or op.shape_only or call.answers_to(self.exempt):
             return [], []
-        inputs = () if op.partial else call.op.operands[: len(call.reads)]
-        return _inexact(inputs), _inexact(call.op.results)
+        inputs = () if op.partial else call.op.operands[: len(call.own_inputs)]
+        return _inexact(inputs), _inexact(call.op.results[: len(call.own_outputs)])
 
 
 def _inexact(types: Sequence[ArrayType]) -> list[int]:
@@ -53,19 +52,14 @@ def _inexact(types: Sequence[ArrayType]) -> list[int]:
     ]
 
 
-def screened(program: Program, panic: Panic) -> Donation:
-    """`program` with the check. It consumes none of the arrays that a replay would read."""
+def screened(program: Program, panic: Panic) -> Program:
+    """`program` with the check. Its inputs and outputs are the same."""
     return _screened(program, panic, program.locations if panic.exempt else ())
 
 
 @lru_cache(maxsize=1024)
-def _screened(program: Program, panic: Panic, locations: tuple[str | None, ...]) -> Donation:
-    checked = _with_check(program, panic)
-    read = {value for call in program.calls for value in call.inputs}
-    if read.isdisjoint(program.arrays[: program.donated]):
-        arrays, outputs = range(len(program.arrays)), range(len(program.outputs))
-        return Donation(checked, tuple(arrays), tuple(outputs))
-    return donate(replace(checked, donated=0), ())
+def _screened(program: Program, panic: Panic, locations: tuple[str | None, ...]) -> Program:
+    return _with_check(program, panic)
 
 
 def _with_check(program: Program, panic: Panic) -> Program:
@@ -81,9 +75,16 @@ def _with_check(program: Program, panic: Panic) -> Program:
 
     for call in program.calls:
         inputs = [numbers[value] for value in call.inputs]
-        results = builder.add(_descend(call, panic), inputs, call.location).outputs
+        op = call.op
+        if call.bodies and not call.answers_to(panic.exempt):
+            op = _with_checked_bodies(call, panic)
+            if call.meaning is not call.op.binding:
+                # Its residuals depend on its bodies, so the checks need a run of their own.
+                builder.add(op, inputs, call.location)
+                op = call.op
+        results = builder.add(op, inputs, call.location).outputs
+        numbers.update(zip(call.outputs, results, strict=True))
         for position, (value, result) in enumerate(zip(call.outputs, results, strict=True)):
-            numbers[value] = result
             hidden = [numbers[each] for each in folded.get(value, ())]
             if hidden or (value in read and _may_merge(call.op, position)):
                 (numbers[value],) = apply(_MARK, result=result, hidden=hidden, inf=panic.inf)
@@ -102,6 +103,7 @@ def _where_to_look(program: Program, panic: Panic) -> tuple[list[int], dict[int,
         inputs, outputs = panic.checked(call)
         unseen |= dict.fromkeys(call.inputs[position] for position in inputs)
         unseen |= dict.fromkeys(call.outputs[position] for position in outputs)
+    checked = set(unseen)
     links = [
         (call.inputs[position], result, position in flow.shows, call)
         for call in program.calls
@@ -114,15 +116,25 @@ def _where_to_look(program: Program, panic: Panic) -> tuple[list[int], dict[int,
         if is_passed_on:
             unseen.pop(value, None)
     folded: dict[int, list[int]] = {}
+
+    def is_alike(value: int, other: int) -> bool:
+        return program.types[value].shape == program.types[other].shape
+
+    def fold(value: int, result: int) -> None:
+        folded.setdefault(result, []).append(value)
+        del unseen[value]
+
     for value, result, _, call in links:
-        if value not in unseen:
-            continue
-        if program.types[value].shape == program.types[result].shape:
-            folded.setdefault(result, []).append(value)
-            del unseen[value]
-        elif call.op.name in _KEEP_NAN and value not in program.arrays:
-            folded.setdefault(value, []).append(value)
-            del unseen[value]
+        if value in unseen and is_alike(value, result):
+            fold(value, result)
+        elif value in unseen and call.op.name in _KEEP_NAN and value not in program.arrays:
+            fold(value, value)
+    for call in program.calls:
+        # An updater gives its state beside the update, which one scan can then stand for.
+        for value in call.outputs[1:] if call.op.binding.op.elementwise else ():
+            first = call.outputs[0]
+            if value in unseen and first in checked and is_alike(value, first):
+                fold(value, first)
     return list(unseen), folded
 
 
@@ -132,15 +144,13 @@ def _may_merge(op: TypedOp, position: int) -> bool:
     return dtype in FLOATS and (dtype != accumulator(dtype) or flows(op)[position].may_merge)
 
 
-def _descend(call: Call, panic: Panic) -> TypedOp:
+def _with_checked_bodies(call: Call, panic: Panic) -> TypedOp:
     """The call's op, with a check in each Program that it holds. A loop stops when one fails."""
-    if not call.bodies or call.answers_to(panic.exempt):
-        return call.op
     static = tuple(
         (name, _with_check(value, panic) if isinstance(value, Program) else value)
-        for name, value in call.op.binding.static
+        for name, value in call.meaning.static
     )
-    return infer(replace(call.op.binding, static=static), call.op.operands)
+    return infer(replace(call.meaning, static=static), call.op.operands)
 
 
 def _mark(result: Array, *hidden: Array, inf: bool) -> Array:

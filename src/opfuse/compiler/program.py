@@ -28,16 +28,29 @@ class Call:
         return self.inputs[: len(self.op.binding.operands)]
 
     @property
+    def meaning(self) -> Binding:
+        """The call as its author made it, before differentiation had it give residuals too."""
+        return self.op.binding.op.saves or self.op.binding
+
+    @property
+    def own_inputs(self) -> tuple[int, ...]:
+        return self.reads[: self.op.binding.op.own_operands]
+
+    @property
+    def own_outputs(self) -> tuple[int, ...]:
+        return self.outputs[: self.op.binding.op.own_results]
+
+    @property
     def bodies(self) -> list["Program"]:
         """The Programs of a branch or a loop, which the host can also run one by one."""
-        static = self.op.binding.static if self.op.binding.op.on_host else ()
+        static = self.meaning.static if self.meaning.op.on_host else ()
         return [value for _, value in static if isinstance(value, Program)]
 
     def answers_to(self, names: frozenset[str]) -> bool:
         """Whether `names` has its node, its op, or the op that this is a form or gradient of."""
         if not names:
             return False
-        op = self.op.binding.op
+        op = self.meaning.op
         kin = (name for o in (op, op.base, op.forward) if o for name in (o.name, *o.synonyms))
         return self.location in names or not names.isdisjoint(kin)
 

@@ -1,7 +1,7 @@
 """Listeners of a graph: which variables its calls give, and computing those that they require."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -10,10 +10,12 @@ from opfuse.graph.internal_ops import CONVERT, REQUIRE_BRANCH
 from opfuse.graph.model import Model
 from opfuse.graph.resolution import find_op, logic_role
 from opfuse.graph.session import Session
+from opfuse.graph.steps import Operation as OpStep
+from opfuse.graph.training.step import APPLY_UPDATE
 from opfuse.runtime.audience import Audience, Naming
 from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.modes import current
-from opfuse.runtime.scopes import announced, hooks_scope, with_enclosing
+from opfuse.runtime.scopes import announced, current_hooks, hooks_scope, with_enclosing
 from opfuse_lowering import OpError, OpStatus
 
 
@@ -26,7 +28,7 @@ def audience_of(
     graph: Any, model: Model, operation: Operation, listeners: Sequence[Listener]
 ) -> Audience:
     """These listeners and those of the enclosing blocks. `graph` is what they are given."""
-    audience = Audience(with_enclosing(listeners), operation, graph, _naming(model))
+    audience = Audience(with_enclosing(listeners), operation, graph, _naming(model), _is_update)
     for listener, _, variables in audience.interests:
         for name in sorted(variables - model.variables.keys()):
             cause = (
@@ -40,15 +42,21 @@ def audience_of(
 @contextmanager
 def attended(audience: Audience) -> Iterator[None]:
     """One whole operation, all of whose launches the audience hears."""
-    with announced(audience), hooks_scope(audience=audience):
+    with announced(audience), heard_by(audience):
         yield
+
+
+def heard_by(audience: Audience) -> AbstractContextManager[None]:
+    """A scope in which ops are told to this audience, and to no enclosing one."""
+    is_needed = audience.listeners or current_hooks().audience
+    return hooks_scope(audience=audience) if is_needed else nullcontext()
 
 
 def run_heard(
     session: Session, audience: Audience, feeds: Mapping[str, Any], outputs: tuple[str, ...]
 ) -> list[Any]:
     """`Session.run`, which also computes what the audience requires."""
-    extra = required_outputs(session, audience)
+    extra = _required_outputs(session, audience)
     audience.start_batch(feeds)
     names = tuple(dict.fromkeys((*outputs, *extra)))
     results = dict(zip(names, session.run(feeds, names), strict=True))
@@ -56,7 +64,24 @@ def run_heard(
     return [results[name] for name in outputs]
 
 
-def required_outputs(session: Session, audience: Audience) -> tuple[str, ...]:
+@contextmanager
+def differentiating(
+    session: Session, audience: Audience, feeds: Mapping[str, Any], losses: tuple[str, ...]
+) -> Iterator[None]:
+    """Around one batch's backward pass: supply the required variables that it does not compute."""
+    audience.start_batch(feeds)
+    arrays = {}
+    if required := _required_outputs(session, audience):
+        steps = session.query(losses).block.steps
+        computed = {name for step in steps if isinstance(step, OpStep) for name in step.writes}
+        if names := tuple(name for name in required if name not in computed):
+            with hooks_scope(audience=None):
+                arrays = dict(zip(names, session.run(feeds, names), strict=True))
+    yield
+    audience.tell_remaining(arrays)
+
+
+def _required_outputs(session: Session, audience: Audience) -> tuple[str, ...]:
     """The required variables, but for those in a branch or a loop, which are heard as they run."""
     names = sorted({name for interest in audience.interests for name in interest.variables})
     return tuple(name for name in names if _always_has_value(session, name))
@@ -72,13 +97,17 @@ def _always_has_value(session: Session, name: str) -> bool:
     return not any(getattr(step, "op", None) is REQUIRE_BRANCH for step in steps)
 
 
+def _is_update(call: Call) -> bool:
+    return call.op.binding.op is APPLY_UPDATE
+
+
 def _naming(model: Model) -> Naming:
-    nodes = {node.name: node for node in model.nodes if not logic_role(node)}
+    nodes = cache(lambda: {node.name: node for node in model.nodes if not logic_role(node)})
     op_of = cache(find_op)
 
     def variables_of(call: Call) -> list[str | None]:
         """A node may also make calls that derive its key, or cast its result."""
-        node, op = nodes.get(call.location or ""), call.op.binding.op
+        node, op = nodes().get(call.location or ""), call.meaning.op
         if node is None or not (op is op_of(node) or (op is CONVERT and len(node.outputs) == 1)):
             return []
         declared = [model.variables[name].dtype for name in node.outputs]

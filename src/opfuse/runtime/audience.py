@@ -20,8 +20,10 @@ from opfuse.runtime.listener import (
     overrides,
 )
 from opfuse.runtime.modes import Modes, current
+from opfuse.runtime.ndarray import wrap
 from opfuse.runtime.outcome import Results
 from opfuse.runtime.pieces import Piece, Run, Values, run_control_flow, walk
+from opfuse.runtime.value import holding
 from opfuse_lowering.status import OpError
 
 Timer = Callable[[Launch], None]
@@ -47,7 +49,10 @@ class _Interest(NamedTuple):
 
 
 class Audience:
-    """Those of `listeners` that are active. Whoever runs the operation keeps `at` up to date."""
+    """Those of `listeners` that are active. Whoever runs the operation keeps `at` up to date.
+
+    `is_update` picks the calls that apply their second input to the variable of their location.
+    """
 
     def __init__(
         self,
@@ -55,13 +60,16 @@ class Audience:
         operation: Operation,
         graph: Any = None,
         variables_of: Naming = lambda call: (),
+        is_update: Callable[[Call], bool] = lambda call: False,
     ) -> None:
         self.listeners = [listener for listener in listeners if listener.is_active(operation)]
         self.graph, self.at, self._variables_of = graph, At(operation), variables_of
         self.batch: Any = None
         self.interests = [_interest(listener, graph) for listener in self.listeners]
         self._hearing = [i for i in self.interests if overrides(i.listener, *_OP_CALLBACKS)]
-        self.hears_ops = bool(self._hearing)
+        edits = any(overrides(listener, "pre_update") for listener in self.listeners)
+        self._is_update = is_update if edits else lambda call: False
+        self.hears_ops = bool(self._hearing) or (edits and operation is Operation.TRAINING)
         self._is_telling = False
         self._told: set[str] = set()
 
@@ -70,6 +78,8 @@ class Audience:
 
     def tell_remaining(self, arrays: Mapping[str, Any]) -> None:
         """Hand over those required variables that no op of this batch has given."""
+        if not arrays:
+            return
         with self._aside():
             for listener, _, variables in self.interests:
                 for name in sorted(variables.intersection(arrays) - self._told):
@@ -80,6 +90,8 @@ class Audience:
 
     def tell(self, callback: str, *arguments: Any) -> list[Any]:
         """Call every listener, with the graph and these arguments. Returns their answers."""
+        if not self.listeners:
+            return []
         with self._aside():
             return [getattr(each, callback)(self.graph, *arguments) for each in self.listeners]
 
@@ -115,7 +127,7 @@ class Audience:
             (call,) = piece.calls
             if call.bodies:
                 context.started = time.perf_counter()
-                results = run_control_flow(call, values, partial(run_in_pass, call))
+                results = run_control_flow(piece, values, partial(run_in_pass, call))
                 context.seconds = time.perf_counter() - context.started
                 return results
             launches: list[Launch] = []
@@ -125,22 +137,29 @@ class Audience:
 
         def narrated(piece: Piece, values: Values) -> Results:
             (call,) = piece.calls
+            if self._is_update(call):
+                values = {**values, call.inputs[1]: self._edited(call, values[call.inputs[1]])}
             at, op, hearers = self.at._replace(frames=frames), self._op(call), self._hearers(call)
-            context = OpContext([values[value] for value in call.reads])
+            context = OpContext([values[value] for value in call.own_inputs])
             with self._aside():
                 for interest in hearers:
                     interest.listener.pre_op_execution(self.graph, at, op, context)
             results, passed = execute(piece, values, context)
-            if all(passed):
+            if all(passed) and hearers:
                 known = {**values, **dict(zip(call.outputs, results, strict=True))}
                 for position, array in overlaps.inputs_after(program, call, known).items():
                     context.buffers[position] = array
                     op = op._replace(in_place=op.in_place - {position})
-                self._tell_results(hearers, call, at, op, context, results)
+                self._tell_results(hearers, call, at, op, context, results[: len(op.output_names)])
             return results, passed
 
         stops = tuple(map(self._stops_at, program.calls))
         return walk(program, arrays, scalars, stops, narrated, timed_by())
+
+    def _edited(self, call: Call, buffer: Any) -> Any:
+        update = wrap(holding(buffer, owned=False))
+        self.tell("pre_update", self.at, call.location, update)
+        return update.jax()
 
     def _tell_results(
         self,
@@ -162,7 +181,9 @@ class Audience:
 
     def _stops_at(self, call: Call) -> bool:
         nested = (inner for body in call.bodies for inner in body.calls)
-        return bool(self._hearers(call)) or any(map(self._stops_at, nested))
+        return (
+            bool(self._hearers(call)) or self._is_update(call) or any(map(self._stops_at, nested))
+        )
 
     def _hearers(self, call: Call) -> list[_Interest]:
         if not is_execution(call):
@@ -174,8 +195,8 @@ class Audience:
         ]
 
     def _op(self, call: Call) -> OpCall:
-        binding, variables = call.op.binding, dict(enumerate(self._variables_of(call)))
-        names = [variables.get(i) or f"{call.op.name}:{i}" for i in range(len(call.outputs))]
+        binding, variables = call.meaning, dict(enumerate(self._variables_of(call)))
+        names = [variables.get(i) or f"{call.op.name}:{i}" for i in range(len(call.own_outputs))]
         written = {call.inputs[position] for position in binding.destinations}
         in_place = frozenset(i for i, value in enumerate(call.reads) if value in written)
         return OpCall(call.op.name, call.location, tuple(names), in_place, binding)

@@ -19,7 +19,10 @@ def launch(
     modes: Modes,
     locate: Locate | None = None,
 ) -> Outcome:
-    """Run `program` as one executable. A panic or a listener's error is raised, not returned."""
+    """Run `program` as one executable.
+
+    If the hooks inspect it, it must donate only spare buffers, and what they raise passes through.
+    """
     if modes.hooks:
         outputs, passed = modes.hooks.run(program, arrays, scalars, locate)
     else:

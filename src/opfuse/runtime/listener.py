@@ -52,7 +52,7 @@ class OpCall(NamedTuple):
     @property
     def input_names(self) -> tuple[str, ...]:
         """The parameter that each input goes to."""
-        return tuple(parameter.name for parameter in self.binding.operands)
+        return tuple(each.name for each in self.binding.operands[: self.binding.op.own_operands])
 
 
 @dataclass(eq=False)

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from opfuse.compiler import buffers
-from opfuse.compiler.donation import MIN_SPARE_BYTES
 from opfuse.compiler.panic import Panic, screened
 from opfuse.compiler.program import Call, Program
 from opfuse.runtime import sites
@@ -83,19 +81,11 @@ def run_screened(
     run: Run = run_plain,
     locate: Locate | None = None,
 ) -> Results:
-    """Give `run` the Program with panic's check. If this raises, every input is still intact."""
-    checked, sources, order = screened(program, panic)
-    given = [arrays[s] if isinstance(s, int) else buffers.spare(s) for s in sources]
-    outputs, passed = run(checked, given, scalars)
-    if not all(passed):
-        return _replay(locate(program) if locate else program, arrays, scalars, panic)
-    for position, value in enumerate(program.arrays[: program.donated]):
-        # What the caller gave up, and was kept for a replay, is the next launch's spare.
-        is_kept = position not in sources[: checked.donated]
-        if is_kept and program.types[value].nbytes >= MIN_SPARE_BYTES:
-            buffers.recycle(program.types[value], arrays[position])
-    by_position = dict(zip(order, outputs, strict=True))
-    return [by_position[position] for position in range(len(outputs))], []
+    """Give `run` the Program with panic's check."""
+    outputs, passed = run(screened(program, panic), arrays, scalars)
+    if all(passed):
+        return outputs, passed
+    return _replay(locate(program) if locate else program, arrays, scalars, panic)
 
 
 def _replay(
@@ -109,7 +99,7 @@ def _replay(
     def inspected(piece: Piece, values: Values) -> Results:
         (call,) = piece.calls
         if call.bodies and not call.answers_to(panic.exempt):
-            return run_control_flow(call, values, lambda _: run_body)
+            return run_control_flow(piece, values, lambda _: run_body)
         return _run_inspected(call, values, panic, lambda: piece.run(run_plain, values))
 
     return walk(program, arrays, scalars, (True,) * len(program.calls), inspected, run_plain)

@@ -99,7 +99,7 @@ def _groups(calls: Sequence[Call], stops: Sequence[bool]) -> Iterator[tuple[list
 
 
 def run_control_flow(
-    call: Call, values: Values, run_in_pass: Callable[[int | None], Run]
+    piece: Piece, values: Values, run_in_pass: Callable[[int | None], Run]
 ) -> Results:
     """Run a branch or a loop from the host. `run_in_pass` gives what runs its Programs."""
 
@@ -109,7 +109,10 @@ def run_control_flow(
         outputs, passed = run_in_pass(pass_number)(body, operands[:count], scalars)
         return outputs if all(passed) else failed(body, outputs, passed, None).checked()
 
-    binding = call.op.binding
+    (call,) = piece.calls
+    binding = call.meaning
     assert binding.op.on_host
     operands = [values[value] for value in call.reads]
-    return list(binding.op.on_host(run, *operands, **dict(binding.static))), []
+    results = list(binding.op.on_host(run, *operands, **dict(binding.static)))
+    # Only the compiled form has the residuals that a gradient needs.
+    return (results, []) if binding is call.op.binding else piece.run(run_plain, values)

@@ -94,7 +94,8 @@ def with_enclosing(listeners: Sequence[Listener]) -> tuple[Listener, ...]:
 @contextmanager
 def announced(audience: Audience) -> Iterator[None]:
     """Tell the audience when its operation starts, and when it ends for whatever reason."""
-    queue.flush("an operation with listeners began")
+    if audience.listeners:
+        queue.flush("an operation with listeners began")
     try:
         audience.tell("operation_start", audience.at.operation)
         yield

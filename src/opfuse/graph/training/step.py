@@ -36,7 +36,7 @@ _PENALTIES: dict[type[Regularization], Op] = {
     L2: define("l2_regularization", _add_weight, elementwise=True, widen=True),
     WeightDecay: define("weight_decay", _add_weight, elementwise=True, widen=True),
 }
-_APPLY = define("apply_update", _apply, elementwise=True)
+APPLY_UPDATE = define("apply_update", _apply, elementwise=True)
 
 
 class Rule(NamedTuple):
@@ -96,7 +96,10 @@ def step_program(gradients: Program, names: Sequence[str], rule: Rule, in_place:
         for kind, coefficient in penalties:
             if kind is WeightDecay:
                 (update,) = _call(builder, _PENALTIES[kind], [update, weight, coefficient], name)
-        after += *_call(builder, _APPLY, [weight, update], name, minimize=rule.minimize), *state
+        after += (
+            *_call(builder, APPLY_UPDATE, [weight, update], name, minimize=rule.minimize),
+            *state,
+        )
     spares = [] if in_place else [builder.input(builder.types[value]) for value in before]
     arrays = (*spares, *before, *gradients.arrays[len(names) :])
     return replace(builder.finish([*after, loss]), arrays=arrays, donated=len(before))

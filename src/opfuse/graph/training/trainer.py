@@ -205,7 +205,8 @@ class Trainer:
         can_fail = self._can_fail.get(found)
         if can_fail is None:
             can_fail = self._can_fail.keep(found, any(c.op.checks for c in found.program.calls))
-        in_place = not can_fail and not current.modes.hooks
+        hooks = current.modes.hooks
+        in_place = not can_fail and not (hooks and hooks.inspects)
         key = found, plan.rule, in_place
         program = self._steps.get(key) or self._steps.keep(
             key, step_program(found.program, plan.objective.varied, plan.rule, in_place)
