@@ -24,7 +24,14 @@ Conform = Callable[[jax.Array, jax.Array], jax.Array]
 _Slot = str | tuple[str, Role]
 
 # What JAX raises when a body meets shapes or parameters that it did not check for itself.
-_REJECTIONS = (TypeError, ValueError, IndexError, ArithmeticError, NotImplementedError)
+_REJECTIONS = (
+    TypeError,
+    ValueError,
+    IndexError,
+    ArithmeticError,
+    NotImplementedError,
+    jax.errors.InconclusiveDimensionOperation,
+)
 
 
 @dataclass(frozen=True, eq=False)

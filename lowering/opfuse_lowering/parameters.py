@@ -4,7 +4,7 @@ import inspect
 import types
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin
 
 import jax
 import numpy as np
@@ -80,6 +80,8 @@ def _to_number(value: Any) -> int | float:
 
 
 def _to_int(value: Any) -> int:
+    if not isinstance(value, int) and jax.export.is_symbolic_dim(value):
+        return cast(int, value)  # a size that an export leaves open
     number = _to_number(value)
     if number % 1:
         raise ValueError(f"expected an integer, got {number}")

@@ -65,7 +65,8 @@ def weigh(losses: Array, weights: Array, reduction: Reduction) -> Array:
     if reduction == "sum":
         return weighted.sum()
     each = weights if reduction == "mean_by_weight" else weights != 0
-    divisor = each.sum().astype(losses.dtype) * float(losses.size // (weights.size or 1))
+    repeats = jnp.asarray(losses.size // (weights.size or 1), losses.dtype)
+    divisor = each.sum().astype(losses.dtype) * repeats
     return jnp.where(divisor == 0, 0, weighted.sum() / jnp.where(divisor == 0, 1, divisor))
 
 

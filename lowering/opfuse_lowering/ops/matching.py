@@ -80,9 +80,14 @@ def match_condition(
     keepdims: bool = False,
 ) -> Array:
     """How many elements meet the condition, over `axis` or over everything."""
-    counter = np.int32 if x.size < 2**31 else available(np.int64)  # half the width, twice the speed
+    counter = _counter(x.size)
     mask, axes = matches(x, mode, value, eps), normalize_axes(axis, x.ndim)
     return jnp.sum(mask, axes, counter, keepdims=keepdims).astype(available(np.int64))
+
+
+def _counter(count: int) -> np.dtype:
+    """Half the width is twice the speed. A size that an export leaves open may need all of it."""
+    return available(np.int32 if isinstance(count, int) and count < 2**31 else np.int64)
 
 
 def _declare_search(name: str, legacy_name: str, number: int, is_last: bool) -> None:
@@ -98,7 +103,7 @@ def _declare_search(name: str, legacy_name: str, number: int, is_last: bool) -> 
         shape = [size if index in axes else 1 for index, size in enumerate(x.shape)]
         count = math.prod(shape)
         require(count, "x", f"cannot search along an axis of length 0, got shape {x.shape}")
-        position = jnp.arange(count, dtype=np.int32 if count < 2**31 else None).reshape(shape)
+        position = jnp.arange(count, dtype=_counter(count)).reshape(shape)
         candidates = jnp.where(matches(x, mode, value, eps), position, -1 if is_last else count)
         found = (numerics.reduce_max if is_last else numerics.reduce_min)(
             candidates, axes, keepdims

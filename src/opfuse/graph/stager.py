@@ -10,6 +10,7 @@ import numpy as np
 from opfuse.compiler.types import ArrayType
 from opfuse.graph.internal_ops import CONVERT, ZEROS
 from opfuse.graph.model import Kind, Model
+from opfuse.graph.open_sizes import fold_open, is_open
 from opfuse.graph.steps import KEY, Name
 from opfuse.graph.symbols import (
     Application,
@@ -40,7 +41,11 @@ class NeedsHost(Exception):
     location: str | None = None
 
 
-class NeedsSize(NeedsHost):
+class NeedsValue(NeedsHost):
+    """The step's shape depends on a value that the host must read first."""
+
+
+class NeedsSize(NeedsValue):
     """The step's shape depends on data: `size` must be computed and read first."""
 
     def __init__(self, size: Symbol) -> None:
@@ -137,8 +142,10 @@ class Stager:
 
     def constant(self, symbol: Symbol) -> np.ndarray | None:
         """The symbol's value, if it follows from what is known already and from shapes."""
-        _, leaves = ancestry([symbol])
-        return self.fold(symbol) if all(leaf.value is not None for leaf in leaves) else None
+        calls, leaves = ancestry([symbol])
+        if any(leaf.value is None for leaf in leaves) or _has_open_sizes(calls):
+            return None
+        return self.fold(symbol)
 
     def fold(self, symbol: Symbol) -> np.ndarray:
         """The symbol's value now. The Program is specialised on any inputs that it comes from."""
@@ -149,6 +156,11 @@ class Stager:
                 self._require_specialisable(leaf, is_direct=not calls)
             for leaf in unknown:
                 leaf.value, self.guards[leaf.source] = self._values[leaf.source], None
+            if _has_open_sizes(calls):
+                value = fold_open(leaves, calls, symbol, _run_call)
+                if value is None:
+                    raise NeedsHost("a shape or an axis in it has no formula in the batch size")
+                return value
             if calls:
                 symbol.value = _evaluate(leaves, calls, symbol)
         return np.asarray(symbol.value)
@@ -160,7 +172,17 @@ class Stager:
             raise NeedsHost(f"a shape or an axis in it comes from {leaf.source!r}, which is traced")
         is_shape = leaf.type.size <= _MAX_SHAPE_LENGTH and leaf.type.dtype.kind in "iub"
         if leaf.source == KEY or not (is_direct or is_shape or self.is_whole):
-            raise NeedsHost("a shape or an axis in it is computed from data")
+            raise NeedsValue("a shape or an axis in it is computed from data")
+
+
+def _has_open_sizes(calls: Sequence[Application]) -> bool:
+    return any(is_open(type) for call in calls for type in call.op.results)
+
+
+def _run_call(call: Application, inputs: Sequence[Any]) -> list[np.ndarray]:
+    given = [Symbol(type, value=x) for type, x in zip(call.op.operands, inputs, strict=True)]
+    alone = application(call.op.binding, given, call.location)
+    return [_evaluate(given, [alone], output) for output in alone.outputs]
 
 
 def _evaluate(leaves: Sequence[Symbol], calls: Sequence[Application], symbol: Symbol) -> np.ndarray:

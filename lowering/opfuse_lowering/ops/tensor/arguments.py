@@ -41,7 +41,7 @@ def iargs_first(name: str, entries: int | slice) -> Decoder:
 
 
 def require_sizes(sizes: Sequence[int], argument: str = "shape") -> None:
-    require(min(sizes, default=0) >= 0, argument, f"expected no negative entry, got {sizes}")
+    require(all(n >= 0 for n in sizes), argument, f"expected no negative entry, got {sizes}")
 
 
 def require_some(arrays: Sequence[Array], argument: str = "arrays") -> None:

@@ -99,7 +99,7 @@ def _decode_reshape(arguments: Arguments) -> dict[str, Any]:
 def reshape(x: Array, shape: Ints) -> Array:
     """The elements of x, in C order, in another shape. One size may be -1, to be inferred."""
     cause = f"expected sizes of 0 or more and at most one -1, got {shape}"
-    require(min(shape, default=0) >= -1 and shape.count(-1) <= 1, "shape", cause)
+    require(all(n >= -1 for n in shape) and shape.count(-1) <= 1, "shape", cause)
     # Where both shapes are empty, the open size is solved from the others that are not zero.
     total = math.prod(n for n in x.shape if n or 0 not in shape)
     inferred = total // math.prod(n for n in shape if n > 0)
