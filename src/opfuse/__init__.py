@@ -1,7 +1,10 @@
 """ND4J's op layer, compiled by XLA."""
 
-from opfuse import conditions, listeners, ops, training
+from opfuse import conditions, listeners, ops, testing, training
+from opfuse.api.export import export
 from opfuse.api.graph import Graph, load
+from opfuse.diagnostics.explain.capture import explain
+from opfuse.diagnostics.explain.report import Explanation
 from opfuse.diagnostics.profiler import profile
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
@@ -43,6 +46,7 @@ from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
 
 __all__ = [
+    "Explanation",
     "FormatError",
     "Graph",
     "InvertedPredicateMetaOp",
@@ -73,6 +77,8 @@ __all__ = [
     "execute",
     "execute_legacy",
     "execute_status",
+    "explain",
+    "export",
     "eye",
     "from_dlpack",
     "full",
@@ -94,6 +100,7 @@ __all__ = [
     "stats",
     "step",
     "sync",
+    "testing",
     "training",
     "unchecked",
     "verify",

@@ -1,9 +1,11 @@
 """The `opfuse` command."""
 
+import json
 import os
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
@@ -128,3 +130,32 @@ def test_the_module_is_the_command():
     command = [sys.executable, "-m", "opfuse", "info", "absent.fb"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+
+
+def test_explain_prints_a_table_or_data_and_writes_files(opfuse, tmp_path):
+    job = "explain", DENSE.path, "--feed", DENSE.folder / "inputs.npz"
+    status, table, _ = opfuse(*job)
+    assert status == 0 and "library call" in table and "1 launch," in table
+    status, text, _ = opfuse(*job, "--json", "--html", "page.html", "--dump", "dumps")
+    kernels = json.loads(text)["programs"][0]["kernels"]
+    assert status == 0 and any(kernel["ops"] == ["matmul"] for kernel in kernels)
+    assert "softmax" in (tmp_path / "page.html").read_text()
+    assert (tmp_path / "dumps" / "index.json").exists()
+    status, _, error = opfuse(*job, "--dump", "dumps")
+    assert status == 1 and "dumps: it is not empty" in error
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ([], "[batch, 4]"),
+        (["--batch", "in=0", "--platform", "cpu"], "[batch, 4]"),
+        (["--fixed", "--feed", DENSE.folder / "inputs.npz"], "[2, 4]"),
+    ],
+)
+def test_export_writes_a_file_that_jax_runs(opfuse, tmp_path, options, shape):
+    status, text, _ = opfuse("export", DENSE.path, "--output", "out", "--save", "m.bin", *options)
+    assert status == 0 and f"takes in: float32{shape}" in text
+    module = jax.export.deserialize(bytearray((tmp_path / "m.bin").read_bytes()))
+    outputs, _ = module.call({"in": DENSE.arrays("inputs")["in"]})
+    np.testing.assert_allclose(outputs["out"], DENSE.arrays("expected")["out"], rtol=1e-5)

@@ -5,9 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 
+from opfuse.api.export import export_graph
 from opfuse.api.variables import Variables
+from opfuse.compiler.export import PLATFORMS
+from opfuse.diagnostics.explain.capture import explain_graph
+from opfuse.diagnostics.explain.report import Explanation
 from opfuse.formats.errors import FormatError
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.function import GraphFunction
@@ -144,6 +149,38 @@ class Graph:
         """
         audience_for = partial(audience_of, self, self.model, listeners=listeners)
         return fitting.fit(self._trainer, batches, epochs, config, validation, audience_for)
+
+    def explain(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: Names = None,
+        listeners: Sequence[Listener] = (),
+    ) -> Explanation:
+        """The kernels that `run` launches for these arguments, each with its nodes."""
+        names = self._names(outputs)
+        return explain_graph(self.model, names, lambda: self.run(feeds, names, listeners))
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: Names = None,
+        *,
+        batch: Mapping[str, int] | None = None,
+        platforms: str | Sequence[str] = PLATFORMS,
+    ) -> jax.export.Exported:
+        """The graph and its present weights as StableHLO: `call(feeds) -> (outputs, status)`.
+
+        A graph with random nodes also takes a key's data, after the feeds.
+
+        Args:
+            path: Where to write the file that `jax.export.deserialize` reads.
+            feeds: Examples, whose shapes replace those that the placeholders declare.
+            batch: By placeholder, the axis whose length is left open. By default it is the first
+                that each declares without a size.
+        """
+        feeds = {} if feeds is None else feeds
+        return export_graph(self._session, path, feeds, self._names(outputs), batch, platforms)
 
     def _names(self, outputs: Names) -> tuple[str, ...]:
         if isinstance(outputs, str):

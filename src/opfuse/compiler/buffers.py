@@ -39,6 +39,23 @@ def on_device(buffer: Any) -> jax.Array:
         return jax.device_put(buffer)
 
 
+def duplicate(buffer: Any) -> Any:
+    """A copy that can be donated in the place of `buffer`."""
+    if isinstance(buffer, np.ndarray):
+        return private_copy(buffer, buffer.dtype)
+    with jax.enable_x64(True):
+        return buffer.copy()
+
+
+def abstract(buffer: Any) -> jax.ShapeDtypeStruct:
+    """What compiling needs to know of an argument."""
+    if not isinstance(buffer, jax.Array):
+        return jax.ShapeDtypeStruct(buffer.shape, buffer.dtype)
+    sharding = buffer.sharding if buffer.committed else None
+    is_weak = jax.typeof(buffer).weak_type
+    return jax.ShapeDtypeStruct(buffer.shape, buffer.dtype, sharding=sharding, weak_type=is_weak)
+
+
 def is_donated(buffer: Any) -> bool:
     return isinstance(buffer, jax.Array) and buffer.is_deleted()
 

@@ -13,6 +13,7 @@ import numpy as np
 from jax.extend.core import find_top_trace
 
 from opfuse.compiler.buffers import on_device
+from opfuse.compiler.inspection import Compilation
 from opfuse.compiler.lowering import inline
 from opfuse.compiler.program import Fingerprint, Program
 from opfuse_lowering.binding import weaken
@@ -79,7 +80,7 @@ class Executable:
                 for index, position in enumerate(positions):
                     scalars[position] = weaken(pack[index].astype(types[position].dtype))
             with collect_checks(()) as findings:
-                outputs = inline(program, arguments[:count], scalars)
+                outputs = inline(program, arguments[:count], scalars, located=False)
             return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
 
         # A donated array may be there only to lend its buffer.
@@ -103,6 +104,12 @@ class Executable:
         with jax.core.eval_context(), jax.enable_x64(True):
             self.function.lower(*arrays, *(self.pack(scalars) if scalars else ())).compile()
         return True
+
+    def inspect(self, arrays: Sequence[Any]) -> Compilation:
+        """What XLA makes of the Program, for arrays of these types."""
+        packs = [jax.ShapeDtypeStruct((len(places),), dtype) for places, dtype in self._packs]
+        with jax.enable_x64(True):
+            return Compilation(self.function.trace(*arrays, *packs))
 
     def __call__(
         self, arrays: Sequence[Any], scalars: Sequence[float]

@@ -5,19 +5,25 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.program import Call, Program
 from opfuse.compiler.typed_op import trace_op
 from opfuse_lowering.checks import SizeNeeded, collect_checks, forward_checks
 
 
 def inline(
-    program: Program, arrays: Sequence[jax.Array], scalars: Sequence[jax.Array] = ()
+    program: Program,
+    arrays: Sequence[jax.Array],
+    scalars: Sequence[jax.Array] = (),
+    located: bool = True,
 ) -> list[jax.Array]:
-    """Trace `program` where the caller stands. Its checks go to the enclosing `collect_checks`."""
+    """Trace `program` where the caller stands. Its checks go to the enclosing `collect_checks`.
+
+    A trace that Programs with other locations will share must not be `located`.
+    """
     values = dict(zip((*program.arrays, *program.scalars), (*arrays, *scalars), strict=True))
     for index, call in enumerate(program.calls):
-        # The scope survives into the optimised HLO, which maps kernels back to calls.
-        with jax.named_scope(f"{call.op.name}#{index}"):
+        with Scope(call.op.name, index, call.location if located else None).entered():
             operands = [values[value] for value in call.inputs]
             guarded = call.op.checks and call.op.binding.destinations and not call.op.needs_size
             results = _trace_guarded(call, operands) if guarded else _trace(call, operands)

@@ -62,7 +62,8 @@ class Runner:
         self._lists_grow, self._starts = True, {}
         return self._run(block, inputs)
 
-    def _run(self, block: Block, inputs: Mapping[Name, Any]) -> list[Any]:
+    def _run(self, block: Block, inputs: Mapping[Name, Any], cut: str | None = None) -> list[Any]:
+        """`cut` says why the host runs the branch or the loop that the block is part of."""
         values = {name: inputs[name] for name in block.inputs}
         position = 0
         sizes: tuple[int, ...] = ()
@@ -71,10 +72,11 @@ class Runner:
             if segment.stop == position and segment.sizes is None:
                 step = block.steps[position]
                 with located(step.location):
-                    values.update(zip(step.writes, self._on_host(step, values), strict=True))
+                    results = self._on_host(step, values, segment.cut)
+                values.update(zip(step.writes, results, strict=True))
                 position += 1
             else:
-                outputs = launch_segment(segment, segment.arrays(values))
+                outputs = launch_segment(segment, segment.arrays(values), segment.cut or cut)
                 values |= segment.named(values, outputs)
                 position = segment.stop
             sizes = () if segment.sizes is None else (*segment.sizes, int(outputs[-1]))
@@ -98,31 +100,33 @@ class Runner:
         key = block, position
         return self._starts.get(key) or self._starts.setdefault(key, _Start(self._model, *key))
 
-    def _on_host(self, step: Step, values: Values) -> list[Any]:
+    def _on_host(self, step: Step, values: Values, cut: str | None) -> list[Any]:
         if isinstance(step, Cond):
-            return self._run(step.branches[_truth(values[step.predicate])], values)
+            return self._run(step.branches[_truth(values[step.predicate])], values, cut)
         if isinstance(step, Loop):
-            return self._loop(step, values)
+            return self._loop(step, values, cut)
         assert isinstance(step, Operation)
         if takes_list(step) and all(is_array(values[name]) for name in step.reads[1:]):
             return [run_list_op(step, [values[name] for name in step.reads])] * len(step.writes)
         name = next(name for name in step.reads if not is_array(values[name]))
         raise not_numbers(name, values[name], step.op.name)
 
-    def _loop(self, loop: Loop, outer: Values) -> list[Any]:
+    def _loop(self, loop: Loop, outer: Values, cut: str | None) -> list[Any]:
         values = {name: outer[name] for name in loop.reads}
         variables = [outer[carry.initial] for carry in loop.carries]
         for _ in range(MAX_HOST_PASSES + 1):
             values.update(zip((carry.current for carry in loop.carries), variables, strict=True))
-            if not _truth(*self._run(loop.test, values)):
+            if not _truth(*self._run(loop.test, values, cut)):
                 return [variables[position] for position in loop.exits]
-            variables = self._run(loop.body, values)
+            variables = self._run(loop.body, values, cut)
         raise OpError(runaway(MAX_HOST_PASSES), None, OpStatus.KERNEL_FAILURE, "while_loop")
 
 
-def launch_segment(segment: Segment, arrays: list[Any]) -> list[Any]:
+def launch_segment(segment: Segment, arrays: list[Any], cut: str | None = None) -> list[Any]:
     if not segment.program.calls:
         return []
+    if cut and (hooks := current.modes.hooks):
+        hooks.note_flush(cut)
     return launch(segment.program, arrays, segment.scalars, current.modes).checked()
 
 

@@ -8,10 +8,11 @@ from opfuse.compiler.buffers import on_device
 from opfuse.compiler.executable import FixedScalars
 from opfuse.compiler.program import Program
 from opfuse.graph.model import Model
-from opfuse.graph.stager import NeedsHost, NeedsSize, Stager
+from opfuse.graph.stager import NeedsHost, NeedsSize, NeedsValue, Stager
 from opfuse.graph.staging import MAX_CALLS, Staged, stage_step
 from opfuse.graph.steps import Block, Name, Operation
 from opfuse.graph.symbols import Symbol, assemble, free_symbols, pruned
+from opfuse.runtime import reasons
 from opfuse_lowering import OpError
 
 
@@ -27,6 +28,7 @@ class Segment:
     stop: int  # the position of the first step that it leaves out
     # The sizes measured for that step so far, if the Program's last output is one more.
     sizes: tuple[int, ...] | None = None
+    cut: str | None = None  # why it leaves that step out, for profilers
 
     def arrays(self, values: Mapping[Name, Any]) -> list[Any]:
         """The Program's array arguments."""
@@ -54,17 +56,19 @@ def stage_segment(
     for position in range(start, len(block.steps)):
         step, recorded = block.steps[position], len(stager.calls)
         if recorded >= MAX_CALLS and not stager.is_whole:
-            return _finish(stager, block, symbols, position)
+            return _finish(stager, block, symbols, position, reasons.TOO_LONG)
         try:
             stage_step(stager, step, symbols, sizes if position == start else ())
         except NeedsHost as reason:
             if stager.is_whole:
                 cause = f"it cannot be traced or differentiated, since {reason}; `run` can run it"
                 raise OpError(cause, location=reason.location) from None
+            kind = reasons.SHAPE if isinstance(reason, NeedsValue) else reasons.ON_HOST
+            cut = f"{kind}: node {reason.location}, since {reason}"
             if isinstance(reason, NeedsSize) and isinstance(step, Operation):
-                return _finish(stager, block, symbols, position, reason.size)
+                return _finish(stager, block, symbols, position, cut, reason.size)
             del stager.calls[recorded:]
-            return _finish(stager, block, symbols, position)
+            return _finish(stager, block, symbols, position, cut)
     return _finish(stager, block, symbols, len(block.steps))
 
 
@@ -73,6 +77,7 @@ def _finish(
     block: Block,
     symbols: Mapping[Name, Staged],
     stop: int,
+    cut: str | None = None,
     size: Symbol | None = None,
 ) -> Segment:
     computed: dict[Symbol, int] = {}
@@ -98,4 +103,5 @@ def _finish(
         tuple(stager.guards),
         stop,
         size.call.op.binding.sizes if size and size.call else None,
+        cut,
     )

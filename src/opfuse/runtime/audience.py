@@ -153,7 +153,7 @@ class Audience:
                 self._tell_results(hearers, call, at, op, context, results[: len(op.output_names)])
             return results, passed
 
-        stops = tuple(map(self._stops_at, program.calls))
+        stops = tuple(map(self.stops_at, program.calls))
         return walk(program, arrays, scalars, stops, narrated, timed_by())
 
     def _edited(self, call: Call, buffer: Any) -> Any:
@@ -179,11 +179,10 @@ class Audience:
                     if name in interest.variables or interest.covers_op(call):
                         interest.listener.activation_available(*leading, name, array)
 
-    def _stops_at(self, call: Call) -> bool:
+    def stops_at(self, call: Call) -> bool:
+        """Whether the call has to run by itself, to be heard of."""
         nested = (inner for body in call.bodies for inner in body.calls)
-        return (
-            bool(self._hearers(call)) or self._is_update(call) or any(map(self._stops_at, nested))
-        )
+        return bool(self._hearers(call)) or self._is_update(call) or any(map(self.stops_at, nested))
 
     def _hearers(self, call: Call) -> list[_Interest]:
         if not is_execution(call):

@@ -7,7 +7,7 @@ from weakref import ref
 
 from opfuse.compiler.buffers import is_donated
 from opfuse.compiler.program import Program
-from opfuse.runtime import random_keys, sites, trie
+from opfuse.runtime import random_keys, reasons, sites, trie
 from opfuse.runtime.modes import Modes
 from opfuse.runtime.plan import Plan
 from opfuse.runtime.trie import Node
@@ -69,7 +69,7 @@ class Batch:
         cell._value = holding(random_keys.next_key(), owned=False)
         return cell
 
-    def flush(self, reason: str = "a value was needed") -> None:
+    def flush(self, reason: str = reasons.READ) -> None:
         """Run the batch. Values that could not be computed hold the error."""
         with lock:
             if not self.is_open:
@@ -95,10 +95,8 @@ class Batch:
 
     def _run(self, entries: list[Entry], values: list[Any], reason: str) -> None:
         plans, live = entries[-1][0].plans, tuple([value is not None for value in values])
-        inspected = False
-        if hooks := self.modes.hooks:
-            inspected = hooks.inspects
-            hooks.note_flush(reason)
+        hooks = self.modes.hooks
+        inspected = hooks.inspects if hooks else False
         key = (live,) if inspected else live
         plan = plans.get(key)
         if plan is None:
@@ -107,6 +105,8 @@ class Batch:
             plan = plans[key] = Plan([entry[0] for entry in entries], live, inspected=inspected)
         if not plan.program.calls:
             return
+        if hooks:
+            hooks.note_flush(reason)
         payloads = [entry[2] for entry in entries]
         scalars = [scalar for slot in plan.scalar_slots for scalar in payloads[slot]]
 

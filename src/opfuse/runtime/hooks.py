@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from opfuse.compiler.buffers import abstract
 from opfuse.compiler.executable import executable
 from opfuse.compiler.panic import Panic
 from opfuse.compiler.program import Program
@@ -24,6 +25,7 @@ class Hooks:
     listeners: tuple[Listener, ...] = ()  # of the enclosing `of.listen` blocks
     audience: Audience | None = None  # of the innermost operation
     profilers: tuple[Profiler, ...] = ()
+    is_warm: bool = False  # queued ops fuse the first time, as they otherwise do from the second
 
     @cached_property
     def inspects(self) -> bool:
@@ -75,6 +77,7 @@ def _run_timed(
     """Run `program`, and report it as the calls of `shown`, which has none of panic's."""
     function = executable(program)
     jax.block_until_ready([x for x in arrays if isinstance(x, jax.Array)])
+    arguments = list(map(abstract, arrays))
     before = time.perf_counter()
     has_compiled = function.prepare(arrays, scalars)
     started = time.perf_counter()
@@ -82,6 +85,7 @@ def _run_timed(
     jax.block_until_ready(results[0])
     seconds = time.perf_counter() - started
     calls = [call for call in shown.calls if is_execution(call)]
+    compile_seconds = started - before if has_compiled else None
     for timer in timers:
-        timer(Launch(calls, started, seconds, started - before if has_compiled else None))
+        timer(Launch(calls, started, seconds, compile_seconds, shown, program, arguments))
     return results

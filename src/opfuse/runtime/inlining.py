@@ -1,22 +1,29 @@
 """Ops under a caller's `jit`, `grad` or `vmap`, where the lowering joins the caller's trace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import find_top_trace
 
+from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.typed_op import trace_op
 from opfuse.runtime import sites
 from opfuse.runtime.modes import current
 from opfuse_lowering.binding import SCALARS, Binding
-from opfuse_lowering.checks import Check, SizeNeeded, collect_checks
+from opfuse_lowering.checks import Check, Findings, SizeNeeded, collect_checks, forward_checks
 from opfuse_lowering.dtypes import FLOATS, available
 from opfuse_lowering.status import OpError, OpStatus
 
 X64_CURE = "run the caller inside `with jax.enable_x64(True):`, or use `of.jit`"
+
+# Ops are numbered within a trace, so that a cached executable has the names that a new one would.
+_numbers: WeakKeyDictionary[Any, Iterator[int]] = WeakKeyDictionary()
 
 
 def inline_op(binding: Binding, operands: Sequence[Any]) -> Any:
@@ -32,14 +39,18 @@ def inline_op(binding: Binding, operands: Sequence[Any]) -> Any:
             raise
         may_round |= isinstance(operand, jax.core.Tracer) and operand.dtype in FLOATS
 
+    location = sites.here()
+
     def trace() -> Any:
-        results = trace_op(binding, *traced, location=sites.here())
+        results = trace_op(binding, *traced, location=location)
         if isinstance(results, SizeNeeded):
             cause = "the shape of its result depends on its data, so it cannot be traced"
             raise OpError(cause, op=binding.op.name)
         return results
 
-    return with_checks(trace)
+    number = next(_numbers.setdefault(find_top_trace(()), count()))
+    with Scope(binding.op.name, number, location).entered():
+        return with_checks(trace)
 
 
 def as_traced(operand: Any, may_round: bool = False) -> jax.Array:
@@ -68,6 +79,9 @@ def with_checks(trace: Callable[[], Any]) -> Any:
         results = trace()
     if not findings.checks or current.modes.unchecked:
         return results
+    if current.modes.exporting:
+        _keep_for_status(findings)
+        return results
     passed = jnp.stack(findings.passed)
     report = partial(_raise_unless, findings.checks)
     verdict = jax.ShapeDtypeStruct((), bool)
@@ -78,6 +92,17 @@ def with_checks(trace: Callable[[], Any]) -> Any:
     )
     # A pure callback runs only if its result is used.
     return jax.tree.map(lambda result: jnp.where(fine, result, jnp.zeros_like(result)), results)
+
+
+def _keep_for_status(findings: Findings) -> None:
+    if find_top_trace(()) is not current.modes.exporting:
+        first = findings.checks[0]
+        cause = (
+            "its value check cannot reach the exported status from inside a JAX transformation, "
+            "branch or loop; move the op out, or drop the check with `of.unchecked()`"
+        )
+        raise OpError(cause, None, OpStatus.BAD_GRAPH, first.op, first.location)
+    forward_checks(findings.checks, findings.passed)
 
 
 def _raise_unless(checks: Sequence[Check], passed: jax.Array) -> np.ndarray:

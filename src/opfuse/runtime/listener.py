@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from opfuse.compiler.buffers import is_donated
-from opfuse.compiler.program import Call
+from opfuse.compiler.program import Call, Program
 from opfuse_lowering.binding import SCALARS, Binding
 
 
@@ -92,6 +92,9 @@ class Launch(NamedTuple):
     started: float
     seconds: float
     compile_seconds: float | None  # None if it was compiled already
+    located: Program
+    program: Program  # as it was compiled: with any check of panic's, and perhaps no locations
+    arguments: Sequence[Any]  # the type and the placement of each array
 
 
 class Profiler(Protocol):

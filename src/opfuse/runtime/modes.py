@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 class Modes(NamedTuple):
     eager: bool = False  # launch each op at its call
     unchecked: bool = False  # drop value checks under a caller's trace
+    exporting: object = None  # the trace whose value checks become an export's status
     hooks: "Hooks | None" = None  # panic, listeners and profilers, behind one test
 
 

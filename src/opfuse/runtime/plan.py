@@ -80,7 +80,7 @@ class Plan:
         self, payloads: Sequence[Any], scalars: Sequence[float], modes: Modes, locate: Locate
     ) -> Outcome:
         """Launch, given the buffer at each input slot. The outputs are those of `output_slots`."""
-        if not self._fused and not modes.eager:
+        if not self._fused and not modes.eager and not (modes.hooks and modes.hooks.is_warm):
             # Code that runs only once should not pay for a compile of its own.
             self._fused = True
             return self._run_stepwise(payloads, scalars, modes, locate, self._dead)

@@ -13,7 +13,7 @@ import numpy as np
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES
 from opfuse.compiler.executable import counters, wait_for_launches
-from opfuse.runtime import recompiles, sites
+from opfuse.runtime import reasons, recompiles, sites
 from opfuse.runtime.batch import Batch, Entry, lock, nothing
 from opfuse.runtime.modes import Modes, current
 from opfuse.runtime.trie import Node
@@ -66,7 +66,7 @@ def record(binding: Binding, operands: Sequence[Any], frame: FrameType | None = 
         results = _promise_all(batch, node, (scalars, code, offset))
         if not node.op.needs_size:
             return results
-    return record(binding.measuring(int(read(results[0]))), operands, frame)
+    return record(binding.measuring(int(read(results[0], reasons.SHAPE))), operands, frame)
 
 
 def lazy_batch() -> Batch:
@@ -140,17 +140,17 @@ def _loop_start(entries: Sequence[Entry]) -> tuple[Any, ...]:
 def _throttle(batch: Batch) -> None:
     """Flush, and wait for large results, so that launches in flight cannot pile up memory."""
     is_large = batch.entries[-1][0].largest_input >= MIN_SPARE_BYTES
-    batch.flush("the queue was full")
+    batch.flush(reasons.FULL)
     if is_large:
         wait_for_launches()
 
 
-def _resolve(value: Value) -> None:
+def _resolve(value: Value, reason: str = reasons.READ) -> None:
     """See that `value` has its buffer, or raise what kept it from one."""
     if value.buffer is not None:
         return
     if value.batch:
-        value.batch.flush()
+        value.batch.flush(reason)
     _raise_failures()
     if value.buffer is None:
         error = getattr(value, "error", None)
@@ -171,19 +171,19 @@ def _raise_failures() -> None:
         raise first
 
 
-def buffer_of(value: Value) -> Any:
+def buffer_of(value: Value, reason: str = reasons.READ) -> Any:
     """The value's buffer, to read while the value is held. It must not outlive the value."""
     if value.buffer is None:
-        _resolve(value)
+        _resolve(value, reason)
         _raise_failures()
     return value.buffer
 
 
-def read(value: Value) -> np.ndarray:
+def read(value: Value, reason: str = reasons.READ) -> np.ndarray:
     """The value on the host, read-only. XLA copies a donated buffer that such a view shows."""
     if thread.batch.is_recording:
         thread.batch.flush()  # refuses, since later calls would not read again
-    array = np.asarray(buffer_of(value)).view()
+    array = np.asarray(buffer_of(value, reason)).view()
     array.flags.writeable = False
     return array
 
@@ -192,10 +192,10 @@ def hand_out(value: Value) -> jax.Array:
     """The value as a JAX array, whose buffer is then never donated."""
     if thread.batch.is_recording:
         thread.batch.flush()
-    buffer_of(value)
+    buffer_of(value, reasons.HANDED_OUT)
     with lock:
         if value.owned and value.batch:
-            value.batch.flush()  # it noted the buffer as one that it may donate
+            value.batch.flush(reasons.HANDED_OUT)  # it noted the buffer as one that it may donate
         value.owned = False
         value.buffer = buffers.on_device(value.buffer)
     _raise_failures()

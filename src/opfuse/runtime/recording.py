@@ -9,7 +9,7 @@ from opfuse.compiler.donation import MIN_DONATED_BYTES
 from opfuse.compiler.executable import FixedScalars
 from opfuse.compiler.program import Program
 from opfuse.compiler.types import ArrayType
-from opfuse.runtime import dispatch, queue, random_keys, sites
+from opfuse.runtime import dispatch, queue, random_keys, reasons, sites
 from opfuse.runtime.batch import Batch, locations, lock, nothing
 from opfuse.runtime.modes import current
 from opfuse.runtime.ndarray import NDArray, wrap
@@ -119,7 +119,7 @@ class Recording:
         payloads, values = self._payloads.copy(), {}
         for slot, cell in zip(self._input_slots, cells, strict=True):
             values[slot] = value = cell._value
-            payloads[slot] = queue.buffer_of(value)
+            payloads[slot] = queue.buffer_of(value, reasons.ARGUMENT)
         value = None  # type: ignore[assignment]
         for slot in self._key_slots:
             payloads[slot] = random_keys.next_key()

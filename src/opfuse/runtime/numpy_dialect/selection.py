@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from opfuse.runtime import queue
+from opfuse.runtime import queue, reasons
 from opfuse.runtime.ndarray import NDArray, wrap
 from opfuse.runtime.numpy_dialect import calls
 from opfuse.runtime.value import Cell, Value, capture
@@ -49,8 +49,8 @@ class Selection(NDArray):
 
     @property  # type: ignore[override]
     def _value(self) -> Value:
-        whole, mask = self._source
-        self._value = value = capture(whole._read()[mask._read()], owned=True)
+        whole, mask = (queue.read(each._value, reasons.SHAPE) for each in self._source)
+        self._value = value = capture(whole[mask], owned=True)
         return value
 
     @_value.setter

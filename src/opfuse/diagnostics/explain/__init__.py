@@ -1,0 +1,1 @@
+"""What XLA made of some code, in the names of its own ops."""

@@ -1,0 +1,71 @@
+"""Lending a function its arguments, so that it can write to them and leave no trace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import jax
+import numpy as np
+
+from opfuse.compiler.buffers import duplicate
+from opfuse.runtime import queue
+from opfuse.runtime.ndarray import NDArray
+from opfuse.runtime.numpy_dialect.views import source_of
+from opfuse.runtime.value import holding
+
+
+@contextmanager
+def lent(arguments: Any) -> Iterator[Any]:
+    """The arguments, with buffers that may be donated just as their own would be.
+
+    NumPy and JAX arrays are copied. An NDArray keeps its identity, and so its views, but holds a
+    copy of its contents until the block ends.
+    """
+    bases = {id(base): base for base in (source_of(x).base for x in _ndarrays(arguments))}
+    originals = [(base, base._value) for base in bases.values()]
+    queue.flush("explain began")
+    try:
+        for base, value in originals:
+            base._value = holding(duplicate(queue.buffer_of(value)), owned=True)
+        yield _copied(arguments)
+    finally:
+        for base, value in originals:
+            base._value = value
+
+
+def _copied(arguments: Any) -> Any:
+    copies: dict[int, Any] = {}
+
+    def copied(x: Any) -> Any:
+        if type(x) in (tuple, list):
+            return type(x)(map(copied, x))
+        if type(x) is dict:  # JAX's own walk would sort its keys
+            return {key: copied(value) for key, value in x.items()}
+        if isinstance(x, jax.Array | np.ndarray):
+            if id(x) not in copies:
+                copies[id(x)] = duplicate(x) if isinstance(x, jax.Array) else x.copy()
+            return copies[id(x)]
+        if isinstance(x, NDArray) or jax.tree_util.all_leaves([x]):
+            return x
+        return jax.tree.map(copied, x, is_leaf=lambda child: child is not x)
+
+    return copied(arguments)
+
+
+def _ndarrays(root: Any) -> Iterator[NDArray]:
+    """Those in containers and among objects' attributes, at any depth."""
+    stack, seen = [root], {}
+    while stack:
+        x = stack.pop()
+        if id(x) in seen or isinstance(x, ModuleType | type | jax.Array):
+            continue
+        seen[id(x)] = x
+        if isinstance(x, NDArray):
+            yield x
+        elif isinstance(x, dict | list | tuple):
+            stack += x.values() if isinstance(x, dict) else x
+        else:
+            stack += getattr(x, "__dict__", {}).values()
+            slots = [name for name in getattr(type(x), "__slots__", ()) if name != "__weakref__"]
+            stack += [getattr(x, name, None) for name in slots]
