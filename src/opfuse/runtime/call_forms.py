@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from opfuse.compiler.program import Program
 from opfuse.compiler.typed_op import infer
@@ -88,7 +89,7 @@ class CallForm:
         if self._floats and any(values[position].dtype.kind in "biu" for position in self._arrays):
             return self._recipes.setdefault(key, None)
         binding, operands = bind(self._op, dict(zip(self._names, values, strict=True)))
-        if any(isinstance(operand, tuple | str) for operand in operands):
+        if any(isinstance(operand, tuple | str | np.ndarray) for operand in operands):
             return self._recipes.setdefault(key, None)
         operands = dispatch.fit_scalars(binding, operands, raw=False)
         places = {self._names[position]: position for position in self._arrays + self._floats}
