@@ -36,10 +36,14 @@ def pull_back(
 
 def _fit(gradient: Array, output: Array) -> Array:
     """ND4J takes one value for all, and is loose about axes of length 1."""
-    fits = gradient.size == 1 or jnp.squeeze(gradient).shape == jnp.squeeze(output).shape
+    fits = gradient.size == 1 or _squeezed(gradient) == _squeezed(output)
     require(fits, "gradient", f"expected shape {output.shape}, got {gradient.shape}")
     shaped = gradient.reshape(output.shape if gradient.size == output.size else ())
     return jnp.broadcast_to(shaped, output.shape).astype(output.dtype)
+
+
+def _squeezed(x: Array) -> list[int]:
+    return [size for size in x.shape if size != 1]
 
 
 def declare_backprop(

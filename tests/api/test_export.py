@@ -122,6 +122,22 @@ def test_a_function(wrap):
         jax.jit(function)(rows + 1, jnp.asarray(table)).block_until_ready()
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: of.ops.deconv2d(x, jnp.ones((2, 2, 3, 2))),
+        lambda x: of.ops.batch_to_space_nd(
+            of.ops.space_to_batch_nd(x, [2], [[0, 0]]) + 1, [2], [[0, 0]]
+        ),
+        lambda x: of.ops.relu_bp(x - 9, x),
+        lambda x: of.ops.match_condition(x, "greater_than", 9.0),
+    ],
+)
+def test_ops_that_look_at_the_batch_size(function):
+    x = jnp.arange(3 * 32.0).reshape(3, 2, 4, 4)
+    np.testing.assert_array_equal(of.export(function, x[:1]).call(x)[0], function(x))
+
+
 def test_check_under_the_functions_own_transformation():
     function = jax.vmap(lambda row, index: of.ops.gather(row, index))
     examples = np.ones((2, 3), "f4"), np.zeros(2, "i4")

@@ -138,7 +138,8 @@ def test_jitted_gradient_loop_and_graph(s):
     placed = {call.name: call.location for kernel in report.kernels for call in kernel.calls}
     assert placed["sigmoid"] == name and placed["tanh"].startswith(__file__)
     (kernel, *_) = (kernel for kernel in report.kernels if "tanh" in kernel.opcodes)
-    assert report.kernels[kernel.inside].kind == "control flow"
+    loop = kernel if kernel.inside is None else report.kernels[kernel.inside]
+    assert loop.kind == "control flow"  # newer XLA makes one kernel of a whole loop
 
 
 def test_stop_at_a_read_on_the_host():

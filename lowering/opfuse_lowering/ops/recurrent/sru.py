@@ -98,7 +98,7 @@ def sru_bp(
         h, states = _one_way(x, weights, bias.ravel(), c, mask, known)
         return h, states[..., -1] if x.shape[2] else c
 
-    primals = x, jnp.broadcast_to(weights, (len(x), *weights.shape)), bias.reshape(1, -1), c
+    primals = x, jnp.broadcast_to(weights, (x.shape[0], *weights.shape)), bias.reshape(1, -1), c
     return pull_back(forward, primals, (h_gradient, last_c_gradient))
 
 
@@ -155,7 +155,7 @@ def sru_bi_bp(
 
     def forward(x: Array, weights: Array, bias: Array, c: Array) -> tuple[Array, Array]:
         h, every = _two_way(x, weights, bias, c, mask, states)
-        return h, jnp.hstack([every[-1, :, :half], every[0, :, half:]]) if len(x) else c
+        return h, jnp.hstack([every[-1, :, :half], every[0, :, half:]]) if x.shape[0] else c
 
-    by_step = jnp.broadcast_to(weights, (len(x), *weights.shape))
+    by_step = jnp.broadcast_to(weights, (x.shape[0], *weights.shape))
     return pull_back(forward, (x, by_step, bias, c), (h_gradient, last_c_gradient))

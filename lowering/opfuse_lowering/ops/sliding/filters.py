@@ -114,7 +114,7 @@ def dense_transposed(
         require(min(sizes) >= 0, "padding", f"it leaves an image of size {tuple(sizes)}")
         shape = replaced(x.shape, (*axes, channel), [*sizes, weights.shape[-2]])
     spatial_axes(shape, placement.data_format, "shape")
-    require(min(shape) >= 0, "shape", f"expected no negative size, got {shape}")
+    require(all(n >= 0 for n in shape), "shape", f"expected no negative size, got {shape}")
     expected = placement.over(shape, kernel).result_shape
     require_shape(x, "x", replaced(expected, (channel,), weights.shape[-1:]))
     # A transposed convolution would multiply the zeros between strides; a product does not.

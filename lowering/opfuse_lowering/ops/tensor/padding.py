@@ -62,17 +62,17 @@ def space_to_batch_nd(x: Array, block_shape: Ints, paddings: Pairs) -> Array:
     grid = [length // block for length, block in zip(spatial, block_shape, strict=True)]
     cause = f"the padded sizes {spatial} are not multiples of the block, {block_shape}"
     require(math.prod(grid) * math.prod(block_shape) == math.prod(spatial), "paddings", cause)
-    blocks = x.reshape(len(x), *sum(zip(grid, block_shape, strict=True), ()), *rest)
+    blocks = x.reshape(x.shape[0], *sum(zip(grid, block_shape, strict=True), ()), *rest)
     blocks = jnp.moveaxis(blocks, range(2, 2 * count + 1, 2), range(count))
-    return blocks.reshape(len(x) * math.prod(block_shape), *grid, *rest)
+    return blocks.reshape(x.shape[0] * math.prod(block_shape), *grid, *rest)
 
 
 @declare("batch_to_space_nd", inputs="x block_shape crops")
 def batch_to_space_nd(x: Array, block_shape: Ints, crops: Pairs) -> Array:
     """The inverse of `space_to_batch_nd`: batches woven into blocks, then cropped."""
     _require_blocks(x, block_shape, crops, "crops")
-    count, (batch, spare) = len(block_shape), divmod(len(x), math.prod(block_shape))
-    require(not spare, "x", f"a batch of {len(x)} does not divide into blocks of {block_shape}")
+    count, (batch, spare) = len(block_shape), divmod(x.shape[0], math.prod(block_shape))
+    require(not spare, "x", f"a batch of {x.shape[0]} does not divide into blocks of {block_shape}")
     blocks = x.reshape(*block_shape, batch, *x.shape[1:])
     blocks = jnp.moveaxis(blocks, range(count), range(2, 2 * count + 1, 2))
     spatial = [length * block for length, block in zip(x.shape[1:], block_shape, strict=False)]

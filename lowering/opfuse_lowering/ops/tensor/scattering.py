@@ -85,7 +85,7 @@ def _write_rows(operation: str, x: Array, indices: Array, updates: Array) -> Arr
     require(x.ndim, "x", "expected rank 1 or more, got a scalar")
     if is_vector(indices) and updates.ndim == x.ndim:
         indices = indices.ravel()
-    return _write(operation, x, checked_indices(indices, len(x)), updates)
+    return _write(operation, x, checked_indices(indices, x.shape[0]), updates)
 
 
 def _write_at(operation: str, x: Array, indices: Array, updates: Array) -> Array:
