@@ -5,7 +5,10 @@ from opfuse.api.export import export
 from opfuse.api.graph import Graph, load
 from opfuse.diagnostics.explain.capture import explain
 from opfuse.diagnostics.explain.report import Explanation
+from opfuse.diagnostics.graph_validation import validate_graph
+from opfuse.diagnostics.op_validation import validate_op
 from opfuse.diagnostics.profiler import profile
+from opfuse.diagnostics.validation import ValidationError
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
 from opfuse.graph.training.config import TrainingConfig
@@ -63,6 +66,7 @@ __all__ = [
     "RecompileWarning",
     "ReduceMetaOp",
     "TrainingConfig",
+    "ValidationError",
     "arange",
     "array",
     "asarray",
@@ -103,6 +107,8 @@ __all__ = [
     "testing",
     "training",
     "unchecked",
+    "validate_graph",
+    "validate_op",
     "verify",
     "write_array",
     "zeros",

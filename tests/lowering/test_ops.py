@@ -7,14 +7,11 @@ import numpy as np
 import pytest
 
 import opfuse as of
-from opfuse.compiler.typed_op import infer
-from opfuse.compiler.types import type_of
+from opfuse.diagnostics import op_validation, tolerances
+from opfuse.diagnostics.validation import NotApplicable
 from opfuse_lowering import registry
-from opfuse_lowering.binding import bind
-from opfuse_lowering.parameters import Role
 from tests.records import RECORDS
 from tests.support.records import DIFFERENCED, Draw, is_floating
-from tests.support.tolerances import FINITE_DIFFERENCE, assert_close
 
 LARGE = 4099  # XLA picks other kernels above 4,096 elements
 
@@ -32,9 +29,7 @@ def typical(record, dtype=None, **options):
 
 
 def assert_all_close(record, actual, expected, floor=0.0):
-    assert len(actual) == len(expected)
-    for got, wanted in zip(actual, expected, strict=True):
-        assert_close(got, wanted, max(record.tolerance, floor))
+    tolerances.assert_all_close(actual, expected, max(record.tolerance, floor))
 
 
 def assert_matches_reference(record, sample):
@@ -46,24 +41,20 @@ def assert_matches_reference(record, sample):
 
 def as_jax_function(record, sample):
     """The sample's call as a function of its arrays, and those arrays."""
-    named = record.named(sample)
-    parameters = record.op.parameters
-    arrays = {k: v for k, v in named.items() if parameters[k].role is Role.ARRAY and v is not None}
-    keys = {name: jax.random.key(0) for name, p in parameters.items() if p.role is Role.KEY}
-    binding, operands = bind(record.op, named | dict.fromkeys(keys, np.zeros(2, np.uint32)))
-    if infer(binding, tuple(map(type_of, operands))).needs_size or not arrays:
-        pytest.skip("it has no array to trace, or its shape depends on data")
+    try:
+        return op_validation.as_jax_function(record.op, sample.arguments)
+    except NotApplicable as reason:
+        pytest.skip(str(reason))
 
-    def function(arrays):
-        call = {**named, **keys, **arrays}
-        # A variadic parameter, and those before it, can only be passed by position.
-        names = list(parameters)
-        count = max((i + 1 for i, name in enumerate(names) if parameters[name].variadic), default=0)
-        leading = [call.pop(name) for name in names[:count]]
-        positional = [*leading[:-1], *leading[-1]] if leading else []
-        return jax.tree.leaves(getattr(of.ops, record.name)(*positional, **call))
 
-    return function, arrays
+def validate(record, sample, check):
+    lists = sample.arguments[:-1]
+    report = of.validate_op(
+        record.name, *lists, tolerance=record.tolerance, elements=0, checks=check
+    )
+    if report.skipped.get(check) in (op_validation.UNTRACEABLE, op_validation.NOT_FLOATING):
+        pytest.skip(report.skipped[check])
+    assert report.passed == [check], report.skipped
 
 
 def test_every_op_has_a_record():
@@ -91,9 +82,7 @@ def test_inputs_unchanged_and_no_second_compile(record):
     compiles = of.stats().compiles
     replace(sample, inputs=inputs).execute(record.name)
     assert of.stats().compiles == compiles
-    first = int(record.op.writes_input)
-    for array, original in zip(inputs[first:], sample.inputs[first:], strict=True):
-        assert np.asarray(array).tobytes() == original.tobytes()
+    validate(record, sample, "inputs")
 
 
 @pytest.mark.sweep
@@ -154,19 +143,7 @@ def test_wrong_ranks_are_refused_or_right(record):
 
 @pytest.mark.sweep
 def test_fused_with_views_equals_eager(record):
-    sample = typical(record)
-
-    def run():
-        of.seed(1)
-        # Each input is a reversed view of a larger array, so reading it fuses with the op.
-        inputs = [of.array(np.stack([x, x]).T)[..., ::-1].T[0, ...] for x in sample.inputs]
-        return replace(sample, inputs=inputs).execute(record.name)
-
-    of.seed(1)
-    with of.eager():
-        expected = sample.execute(record.name)
-    for _ in range(2):  # a chain is fused when it repeats
-        assert_all_close(record, run(), expected)
+    validate(record, typical(record), "fusion")
 
 
 @pytest.mark.sweep
@@ -194,20 +171,4 @@ def test_gradient(record):
     """The derivative along a random direction, against a central difference of the op itself."""
     if "float64" not in record.dtypes or record.op.forward:
         pytest.skip("it takes no floats, or is itself a gradient")
-    draw, step = Draw("float64", seed=2), 1e-6
-    with jax.enable_x64(True):
-        function, arrays = as_jax_function(record, typical(record, "float64"))
-        leaves, structure = jax.tree.flatten(arrays)
-        directions = [draw(*x.shape) if is_floating(x) else None for x in leaves]
-        weights = [draw(*y.shape) if y.dtype.kind == "f" else None for y in function(arrays)]
-        if all(w is None for w in weights) or all(d is None for d in directions):
-            pytest.skip("it has no floating input or result")
-
-        def score(t):
-            moved = [x if d is None else x + t * d for x, d in zip(leaves, directions, strict=True)]
-            pairs = zip(function(structure.unflatten(moved)), weights, strict=True)
-            return sum((y * w).sum() for y, w in pairs if w is not None)
-
-        both = jax.jit(jax.value_and_grad(score))
-        difference = (both(step)[0] - both(-step)[0]) / (2 * step)
-        assert_close(both(0.0)[1], difference, max(FINITE_DIFFERENCE, record.tolerance))
+    validate(record, typical(record, "float64"), "gradient")

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import ref
@@ -145,3 +145,14 @@ def executable(program: Program) -> Executable:
 
 def is_compiled(program: Program) -> bool:
     return program.fingerprint in _cache
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A JAX function, compiled with 64-bit types as a Program is."""
+    jitted = jax.jit(function)
+
+    def call(*arguments: Any) -> Any:
+        with jax.enable_x64(True):
+            return jitted(*arguments)
+
+    return call

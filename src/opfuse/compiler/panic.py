@@ -84,7 +84,9 @@ def _with_check(program: Program, panic: Panic) -> Program:
                 op = call.op
         results = builder.add(op, inputs, call.location).outputs
         numbers.update(zip(call.outputs, results, strict=True))
-        for position, (value, result) in enumerate(zip(call.outputs, results, strict=True)):
+        # Backwards, since later results may be marked in the first.
+        for position in reversed(range(len(results))):
+            value, result = call.outputs[position], results[position]
             hidden = [numbers[each] for each in folded.get(value, ())]
             if hidden or (value in read and _may_merge(call.op, position)):
                 (numbers[value],) = apply(_MARK, result=result, hidden=hidden, inf=panic.inf)

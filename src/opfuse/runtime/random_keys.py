@@ -2,6 +2,8 @@
 
 import operator
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -21,6 +23,18 @@ def seed(number: int) -> None:
     global _seed, _stream
     _seed = operator.index(number) % 2**64
     _stream = np.random.default_rng(_seed)
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Every such block draws the same keys, and the stream goes on afterwards as it would have."""
+    global _seed, _stream
+    outer = _seed, _stream
+    seed(1)
+    try:
+        yield
+    finally:
+        _seed, _stream = outer
 
 
 def seed_key(restart: int | None = None) -> np.ndarray:
