@@ -1,11 +1,29 @@
+import jax
 import pytest
 
 import opfuse as of
+from opfuse.compiler.placement import default_device, find_device
 from opfuse_lowering import registry
+from tests.support.tolerances import LIMITS
 
 
 def pytest_addoption(parser):
     parser.addoption("--ops", help="run only the generic tests of these ops, separated by commas")
+    parser.addoption("--device", help="the default device of the tests, such as cuda or tpu:1")
+
+
+def pytest_configure(config):
+    if name := config.getoption("--device"):
+        try:
+            jax.config.update("jax_default_device", find_device(name))
+        except of.OpError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        if reason := LIMITS[marker.args[0]].get(default_device().platform):
+            pytest.skip(reason)
 
 
 def pytest_collection_modifyitems(config, items):

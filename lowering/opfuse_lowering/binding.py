@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from opfuse_lowering import dtypes
+from opfuse_lowering import dtypes, precision
 from opfuse_lowering.checks import require
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Parameter, Role
@@ -61,7 +61,7 @@ class Binding:
         try:
             # A caller's settings must not change what an op means.
             with (
-                jax.default_matmul_precision("highest"),
+                jax.default_matmul_precision(precision.level.value),
                 jax.numpy_rank_promotion("allow"),
                 jax.numpy_dtype_promotion("standard"),
             ):

@@ -24,6 +24,11 @@ def opaque(x: Array) -> Array:
     return lax.reduce_precision(x, info.nexp, info.nmant)
 
 
+def is_spread(x: Array) -> bool:
+    """Whether `x` may be sharded over several devices."""
+    return jax.typeof(x).sharding.mesh.size > 1
+
+
 def cast(x: Array, dtype: np.dtype) -> Array:
     """`x` in `dtype`. A float wraps into a short or unsigned integer as in C; XLA would clamp."""
     if x.dtype == dtype or x.dtype not in FLOATS:
@@ -124,9 +129,11 @@ def _extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
 def _float_extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
     """XLA's CPU kernel drops NaN on large arrays. Each form here is the quickest for its axes."""
     start = np.array(-np.inf if largest else np.inf, x.dtype)
+    pick = lax.max if largest else lax.min
+    if is_spread(x):  # devices can combine their shards only by XLA's own reductions
+        return jnp.where(jnp.any(x != x, axes), np.nan, lax.reduce(x, start, pick, axes))
     if x.ndim - 1 not in axes:
         return lax.reduce(x, start, maximum if largest else minimum, axes)
-    pick = lax.max if largest else lax.min
     result, has_nan = lax.reduce(
         (x, x != x), (start, False), lambda a, b: (pick(a[0], b[0]), a[1] | b[1]), axes
     )

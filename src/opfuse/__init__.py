@@ -44,7 +44,7 @@ from opfuse.runtime.panic import PanicError, check_for_any, check_for_inf, check
 from opfuse.runtime.queue import stats, sync
 from opfuse.runtime.random_keys import seed
 from opfuse.runtime.recompiles import RecompileWarning
-from opfuse.runtime.scopes import eager, listen, panic, unchecked
+from opfuse.runtime.scopes import default_device, eager, listen, panic, precision, unchecked
 from opfuse_lowering import OpError, OpStatus, declare
 from opfuse_lowering.registry import op_names
 
@@ -75,6 +75,7 @@ __all__ = [
     "check_for_nan",
     "conditions",
     "declare",
+    "default_device",
     "eager",
     "empty",
     "empty_like",
@@ -98,6 +99,7 @@ __all__ = [
     "op_names",
     "ops",
     "panic",
+    "precision",
     "profile",
     "read_array",
     "seed",

@@ -249,7 +249,7 @@ def kernels(monkeypatch, function):
     )
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="it counts the CPU's kernels")
+@pytest.mark.needs("kernel counts")
 def test_checked_chain_is_one_loop_and_one_reduction(monkeypatch):
     x, y = of.array(np.ones(1 << 20, "float32")), of.array(np.ones(1 << 20, "float32"))
 
@@ -266,7 +266,7 @@ def test_checked_chain_is_one_loop_and_one_reduction(monkeypatch):
     assert found == ["f32[1048576]", "f32[]", "pred[1]"]
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="it counts the CPU's kernels")
+@pytest.mark.needs("kernel counts")
 def test_checked_network_adds_one_reduction(monkeypatch):
     weights = [of.array(np.full((256, 256), 0.01, "float32")) for _ in range(3)]
 

@@ -88,7 +88,14 @@ def test_the_pool_is_bounded():
 
 @pytest.mark.parametrize("write", WRITES)
 @pytest.mark.parametrize(
-    "read", [np.asarray, of.NDArray.jax, of.NDArray.copy, np.from_dlpack, jnp.asarray]
+    "read",
+    [
+        np.asarray,
+        of.NDArray.jax,
+        of.NDArray.copy,
+        pytest.param(np.from_dlpack, marks=pytest.mark.needs("host memory")),
+        jnp.asarray,
+    ],
 )
 def test_what_was_read_out_never_changes(read, write):
     x = computed()

@@ -7,15 +7,18 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from opfuse.api.export import export_graph
 from opfuse.api.variables import Variables
 from opfuse.compiler.export import PLATFORMS
+from opfuse.compiler.placement import Target, default_device, sharding_for
 from opfuse.diagnostics.explain.capture import explain_graph
 from opfuse.diagnostics.explain.report import Explanation
 from opfuse.formats.errors import FormatError
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.function import GraphFunction
+from opfuse.graph.layout import Layout, Shardings, layout_for, require_mesh
 from opfuse.graph.listening import attended, audience_of, differentiating, is_listened_to, run_heard
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
@@ -70,23 +73,41 @@ class Graph:
         feeds: Mapping[str, Any] | None = None,
         outputs: Names = None,
         listeners: Sequence[Listener] = (),
+        mesh: Mesh | None = None,
+        shardings: Shardings | None = None,
     ) -> dict[str, Any]:
         """Compute `outputs`, which may be any variables. Only what they need is run or need be fed.
 
-        Each is an `NDArray`, or a NumPy array if it holds strings.
+        Each is an `NDArray`, or a NumPy array if it holds strings. `mesh` and `shardings` are as
+        for `to`, but hold for this run only.
         """
-        names = self._names(outputs)
+        names, session = self._names(outputs), self._session
+        if mesh is not None or shardings:
+            session = session.laid_out(self._layout(mesh, shardings))
         feeds = {} if feeds is None else feeds
         if is_listened_to(listeners):
             audience = audience_of(self, self.model, Operation.INFERENCE, listeners)
             with attended(audience):
-                results = run_heard(self._session, audience, feeds, names)
+                results = run_heard(session, audience, feeds, names)
         else:
-            results = self._session.run(feeds, names)
+            results = session.run(feeds, names)
         return {
             name: result if result.__class__ is np.ndarray else wrap(holding(result, False))
             for name, result in zip(names, results, strict=True)
         }
+
+    def to(self, device: Target, shardings: Shardings | None = None) -> "Graph":
+        """Move this graph to a device or a mesh, where it then runs and trains. Returns it.
+
+        A mesh holds a copy of each array on each device, and splits the rows of each feed over its
+        first axis. `shardings` says otherwise for the variables and placeholders that it names.
+        """
+        self._session.move(layout_for(self.model, device, shardings, self._session.layout))
+        return self
+
+    def _layout(self, mesh: Mesh | None, shardings: Shardings | None) -> Layout:
+        require_mesh(mesh)
+        return layout_for(self.model, mesh, shardings, self._session.layout)
 
     def function(self, outputs: Names = None) -> GraphFunction:
         """A pure JAX function: `(variables, feeds, key=None) -> dict`."""
@@ -141,12 +162,16 @@ class Graph:
         config: ConfigLike | None = None,
         validation: fitting.Batches | None = None,
         listeners: Sequence[Listener] = (),
+        mesh: Mesh | None = None,
+        shardings: Shardings | None = None,
     ) -> LossCurve:
         """Train on `batches`, which are feed dicts. Returns the mean loss of each epoch.
 
         A `config`, or just an updater, becomes the graph's `training_config`. The loss on
-        `validation` is taken after each epoch.
+        `validation` is taken after each epoch. `mesh` and `shardings` move the graph, as `to` does.
         """
+        if mesh is not None or shardings:
+            self._session.move(self._layout(mesh, shardings))
         audience_for = partial(audience_of, self, self.model, listeners=listeners)
         return fitting.fit(self._trainer, batches, epochs, config, validation, audience_for)
 
@@ -155,10 +180,14 @@ class Graph:
         feeds: Mapping[str, Any] | None = None,
         outputs: Names = None,
         listeners: Sequence[Listener] = (),
+        mesh: Mesh | None = None,
+        shardings: Shardings | None = None,
     ) -> Explanation:
         """The kernels that `run` launches for these arguments, each with its nodes."""
         names = self._names(outputs)
-        return explain_graph(self.model, names, lambda: self.run(feeds, names, listeners))
+        return explain_graph(
+            self.model, names, partial(self.run, feeds, names, listeners, mesh, shardings)
+        )
 
     def export(
         self,
@@ -180,7 +209,10 @@ class Graph:
                 that each declares without a size.
         """
         feeds = {} if feeds is None else feeds
-        return export_graph(self._session, path, feeds, self._names(outputs), batch, platforms)
+        session = self._session
+        if session.layout:  # the module is for one device
+            session = session.laid_out(layout_for(self.model, default_device(), None, None))
+        return export_graph(session, path, feeds, self._names(outputs), batch, platforms)
 
     def _names(self, outputs: Names) -> tuple[str, ...]:
         if isinstance(outputs, str):
@@ -197,11 +229,12 @@ class Graph:
         return f"<Graph of {len(self.model.nodes)} nodes; placeholders: {placeholders}>"
 
 
-def load(path: str | os.PathLike[str]) -> Graph:
+def load(path: str | os.PathLike[str], device: Target | None = None) -> Graph:
     """The graph in a SameDiff file. Any fault in it, an unknown op too, raises `FormatError`."""
+    sharding = None if device is None else sharding_for(device)
     model = read_model(path)
     require_supported(model, os.fspath(path))
-    return Graph(model)
+    return Graph(model) if sharding is None else Graph(model).to(sharding)
 
 
 def require_supported(model: Model, source: str) -> None:

@@ -33,10 +33,11 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a variable to compute; may be repeated (default: those that `info` lists)",
     )
+    parser.add_argument("--device", help="where to run, such as cpu, cuda:1 or tpu")
 
 
 def read_job(arguments: argparse.Namespace) -> Job:
-    graph = load(arguments.model)
+    graph = load(arguments.model, arguments.device)
     outputs = list(dict.fromkeys(arguments.output or graph.outputs))
     feeds: dict[str, Any] = {}
     for option in arguments.feed:

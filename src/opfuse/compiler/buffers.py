@@ -6,7 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Sharding
 
+from opfuse.compiler.placement import default_device, host_device, place_of, require_fit
 from opfuse.compiler.types import ArrayType
 
 MAX_POOL_BYTES = 1 << 30
@@ -29,6 +31,20 @@ def private_copy(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     copy = memory[start : start + nbytes].view(dtype).reshape(array.shape)
     copy[...] = array
     return copy
+
+
+def captured(array: np.ndarray, dtype: np.dtype) -> Any:
+    """A private copy. Unless the default device reads it in place, it is sent there now, once."""
+    copy = private_copy(array, dtype)
+    return copy if default_device() is host_device() else on_device(copy)
+
+
+def is_in_host_memory(buffer: Any) -> bool:
+    """Whether NumPy can read it without a transfer."""
+    if isinstance(buffer, np.ndarray):
+        return True
+    first, *others = buffer.devices()
+    return first.platform == "cpu" and not others
 
 
 def on_device(buffer: Any) -> jax.Array:
@@ -62,7 +78,7 @@ def is_donated(buffer: Any) -> bool:
 
 def recycle(type: ArrayType, buffer: Any) -> None:
     """Keep a buffer that nothing can read any more."""
-    if isinstance(buffer, np.ndarray) or buffer.committed:
+    if isinstance(buffer, np.ndarray) or place_of(buffer) != type.place:
         return
     _pool.append((type, buffer))
     while sum(kept.nbytes for kept, _ in tuple(_pool)) > MAX_POOL_BYTES and _pop():
@@ -71,14 +87,22 @@ def recycle(type: ArrayType, buffer: Any) -> None:
 
 def spare(type: ArrayType) -> jax.Array:
     """A buffer to donate, with arbitrary contents: a dead one if the pool has it."""
+    sharding = type.place.sharding if type.place else None
     for _ in range(len(_pool)):
         entry = _pop()
-        if entry and entry[0] == type:
+        if entry and entry[0] == type and (sharding or entry[1].device is default_device()):
             return entry[1]
         if entry:
             _pool.append(entry)
+    return filled(type.shape, np.zeros((), type.dtype), sharding)
+
+
+def filled(shape: tuple[int, ...], value: np.ndarray, sharding: Sharding | None) -> jax.Array:
+    """A new buffer with a 0-d value throughout. No device holds more than its own shard."""
+    if sharding:
+        require_fit(sharding, shape)
     with jax.core.eval_context(), jax.enable_x64(True):
-        return jnp.empty(type.shape, type.dtype)
+        return jnp.full(shape, value, value.dtype, device=sharding)
 
 
 def _pop() -> tuple[ArrayType, jax.Array] | None:

@@ -44,7 +44,7 @@ def differentiate(program: Program, varied: Sequence[int]) -> Program:
     parts: dict[int, list[int]] = defaultdict(list)
 
     def filled(value: int, number: int) -> int:
-        shape, dtype, _ = program.types[value]
+        shape, dtype, *_ = program.types[value]
         binding, _ = bind(_FILL, {"shape": shape, "dtype": dtype, "value": number})
         return builder.call(binding, (), locations.get(value)).outputs[0]
 

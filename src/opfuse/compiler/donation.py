@@ -37,7 +37,7 @@ def donate(program: Program, dead: Collection[int], spares: bool = True) -> Dona
         donor = _overwritten(output, producers, free, program.types)
         if donor is not None:
             sources.append(free.pop(donor))
-        elif spares and type.nbytes >= MIN_SPARE_BYTES:
+        elif spares and type.nbytes >= MIN_SPARE_BYTES and (not type.place or type.place.sharding):
             donor = len(types)
             types.append(type)
             sources.append(type)

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -12,9 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import find_top_trace
 
+from opfuse.compiler import mesh_axes
 from opfuse.compiler.buffers import on_device
 from opfuse.compiler.inspection import Compilation
 from opfuse.compiler.lowering import inline
+from opfuse.compiler.placement import common_place, place_of, put, replicated
 from opfuse.compiler.program import Fingerprint, Program
 from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import collect_checks
@@ -54,6 +57,7 @@ class FixedScalars(tuple[float, ...]):
     """Scalars that many launches of one Program share, and so are sent to the device only once."""
 
     packs: list[jax.Array] | None = None
+    sharding: Any = None  # where to keep them, if neither the Program nor the default device says
 
 
 class Executable:
@@ -73,6 +77,7 @@ class Executable:
         packs, count, can_fail = self._packs, len(program.arrays), self._can_fail
 
         def opfuse_program(*arguments: jax.Array) -> list[jax.Array]:
+            mesh_axes.refuse_explicit(arguments)
             counters.compiles += 1
             traced.append(True)
             scalars: list[Any] = [None] * len(types)
@@ -83,33 +88,49 @@ class Executable:
                 outputs = inline(program, arguments[:count], scalars, located=False)
             return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
 
-        # A donated array may be there only to lend its buffer.
+        inputs = [place for value in program.arrays if (place := program.types[value].place)]
+        results = [program.types[value].place for value in program.outputs] + [None] * can_fail
+        layouts = [place and mesh_axes.automatic_sharding(place.sharding) for place in results]
+        # An array may be there only to lend its buffer, or to say which devices to run on.
         self.function = jax.jit(
-            opfuse_program, donate_argnums=range(program.donated), keep_unused=program.donated > 0
+            opfuse_program,
+            out_shardings=layouts if any(layouts) else None,
+            donate_argnums=range(program.donated),
+            keep_unused=program.donated > 0 or bool(inputs),
         )
+        self._launch: Callable[..., list[jax.Array]] = self.function
+        self._sharding = next((place.sharding for place in inputs if place.sharding), None)
+        self._op_name = program.calls[0].op.name if len(program.calls) == 1 else None
 
     def pack(self, scalars: Sequence[float]) -> list[Any]:
         """The arguments that follow the arrays."""
         if isinstance(scalars, FixedScalars):
-            scalars.packs = scalars.packs or list(map(on_device, self.pack(tuple(scalars))))
+            scalars.packs = scalars.packs or self._sent(scalars)
             return scalars.packs
         if len(self._packs) == 1:
             return [np.array(scalars, self._packs[0][1])]
         return [np.array([scalars[i] for i in places], dtype) for places, dtype in self._packs]
+
+    def _sent(self, scalars: FixedScalars) -> list[jax.Array]:
+        packs, sharding = self.pack(tuple(scalars)), scalars.sharding or self._sharding
+        if sharding is None:
+            return list(map(on_device, packs))
+        return [put(pack, mesh_axes.automatic_sharding(replicated(sharding))) for pack in packs]
 
     def prepare(self, arrays: Sequence[Any], scalars: Sequence[float]) -> bool:
         """Compile now, so that the first launch can be timed. Returns whether that was needed."""
         if self._traced:
             return False
         with jax.core.eval_context(), jax.enable_x64(True):
-            self.function.lower(*arrays, *(self.pack(scalars) if scalars else ())).compile()
+            arguments = *arrays, *(self.pack(scalars) if scalars else ())
+            mesh_axes.with_automatic_axes(self.function.lower, *arguments).compile()
         return True
 
     def inspect(self, arrays: Sequence[Any]) -> Compilation:
         """What XLA makes of the Program, for arrays of these types."""
         packs = [jax.ShapeDtypeStruct((len(places),), dtype) for places, dtype in self._packs]
         with jax.enable_x64(True):
-            return Compilation(self.function.trace(*arrays, *packs))
+            return Compilation(mesh_axes.with_automatic_axes(self.function.trace, *arrays, *packs))
 
     def __call__(
         self, arrays: Sequence[Any], scalars: Sequence[float]
@@ -118,10 +139,17 @@ class Executable:
         if find_top_trace(()) is not _NO_TRACE:
             with jax.core.eval_context():
                 return self(arrays, scalars)
-        with jax.enable_x64(True):
-            outputs = (
-                self.function(*arrays, *self.pack(scalars)) if scalars else self.function(*arrays)
-            )
+        try:
+            with jax.enable_x64(True):
+                outputs = (
+                    self._launch(*arrays, *self.pack(scalars)) if scalars else self._launch(*arrays)
+                )
+        except ValueError:
+            common_place(((f"array {i}", place_of(x)) for i, x in enumerate(arrays)), self._op_name)
+            if self._launch is not self.function or not mesh_axes.explicit_mesh(arrays):
+                raise
+            self._launch = partial(mesh_axes.with_automatic_axes, self.function)
+            return self(arrays, scalars)
         counters.launches += 1
         _launched.extend(map(ref, outputs))
         return outputs, np.asarray(outputs.pop()).tolist() if self._can_fail else []

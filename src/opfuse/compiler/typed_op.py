@@ -1,11 +1,12 @@
 """Shape inference: what a binding gives for operands of known types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import jax
 
+from opfuse.compiler.placement import Place, common_place
 from opfuse.compiler.types import ArrayType
 from opfuse_lowering.binding import Binding
 from opfuse_lowering.checks import Check, SizeNeeded, collect_checks, forward_checks
@@ -47,6 +48,8 @@ def trace_op(binding: Binding, *operands: jax.Array, location: str | None = None
 @lru_cache(maxsize=16384)
 def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
     """Trace the op without running it. Raises `OpError` if it refuses these types."""
+    if any(operand.place for operand in operands):
+        return _infer_placed(binding, operands)
     stops: list[SizeNeeded] = []
 
     def trace(*values: jax.Array) -> Any:
@@ -69,3 +72,29 @@ def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
         needs_size=bool(stops),
         has_effects=bool(jaxpr.effects),
     )
+
+
+def _infer_placed(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
+    """Results are on their operands' devices. A write and an elementwise op keep the sharding."""
+    op = infer(binding, tuple(operand._replace(place=None) for operand in operands))
+    names = [parameter.name for parameter in binding.operands] + ["out"] * len(operands)
+    labels = [f"{name} {i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+    common = common_place(zip(labels, (x.place for x in operands), strict=False), op.name)
+    assert common
+    written = binding.destinations or ((0,) if binding.op.updates else ())
+
+    def place(index: int, shape: tuple[int, ...]) -> Place:
+        if not common.is_spread and isinstance(common.sharding, jax.sharding.SingleDeviceSharding):
+            return common
+        models = [operands[position] for position in written[index : index + 1]]
+        if binding.op.elementwise:
+            models += [x for x in operands if not _is_replicated(x.place)]
+        alike = (x.place for x in models if x.place and x.shape == shape)
+        return next(alike, Place(common.devices, None))
+
+    results = tuple(x._replace(place=place(i, x.shape)) for i, x in enumerate(op.results))
+    return replace(op, operands=operands, results=results)
+
+
+def _is_replicated(place: Place | None) -> bool:
+    return not place or bool(place.sharding and place.sharding.is_fully_replicated)

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from opfuse.compiler.placement import Place, place_of
+
 
 class ArrayType(NamedTuple):
-    """A shape and a dtype. A Python scalar is 0-d, 64 bits wide, and marked as `scalar`."""
+    """A shape and a dtype. A Python scalar is 0-d, 64 bits wide, and marked as `scalar`.
+
+    `place` is set for an array that is committed to devices, and for what is computed from one.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype
     scalar: bool = False
+    place: Place | None = None
 
     @property
     def size(self) -> int:
@@ -40,3 +46,10 @@ SCALAR_TYPES: dict[type, ArrayType] = {
 def type_of(operand: Any) -> ArrayType:
     """The type of an array or of a Python scalar."""
     return SCALAR_TYPES.get(operand.__class__) or ArrayType(operand.shape, operand.dtype)
+
+
+def placed_type_of(operand: Any) -> ArrayType:
+    """The same, with the array's place."""
+    return SCALAR_TYPES.get(operand.__class__) or ArrayType(
+        operand.shape, operand.dtype, False, place_of(operand)
+    )

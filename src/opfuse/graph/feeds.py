@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from opfuse.compiler.placement import place_of, put_like
 from opfuse.graph.model import STRING, Kind, Model, Variable
 from opfuse.runtime.ndarray import NDArray
 from opfuse_lowering import OpError, OpStatus
@@ -25,6 +26,8 @@ def as_array(variable: Variable, data: Any) -> Any:
     # A weakly typed array would pass for a Python scalar, and so take another dtype.
     if isinstance(data, jax.Array) and data.dtype is dtype and not jax.typeof(data).weak_type:
         return data
+    if place_of(data):
+        return put_like(as_array(variable, np.asarray(data)), data)
     try:
         array = np.asarray(data)
     except (TypeError, ValueError) as error:

@@ -1,14 +1,19 @@
 """A model that is ready to run: its schedules by outputs, and its prepared launches."""
 
+import copy
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opfuse.compiler.buffers import on_device, private_copy
+from opfuse.compiler.executable import FixedScalars
+from opfuse.compiler.placement import common_place, place_of, put, put_like, replicated
 from opfuse.graph.cache import BoundedCache
 from opfuse.graph.feeds import as_array, check_names, explain_shapes, unknown_name
+from opfuse.graph.layout import Layout
 from opfuse.graph.lists import has_outgrown
 from opfuse.graph.model import Kind, Model
 from opfuse.graph.runner import Runner, launch_segment, not_numbers
@@ -60,6 +65,8 @@ class Session:
         self._queries: BoundedCache[tuple[str, ...], Query] = BoundedCache(_MAX_QUERIES)
         self._prepared: BoundedCache[tuple, _Prepared] = BoundedCache(_MAX_PREPARED)
         self._lock = threading.Lock()
+        self.layout: Layout | None = None
+        self._twin: tuple[Mapping[str, Any], Session] | None = None
 
     def query(self, outputs: tuple[str, ...]) -> Query:
         return self._queries.get(outputs) or self._queries.keep(outputs, Query(self.model, outputs))
@@ -69,6 +76,22 @@ class Session:
         with self._lock:
             self.model.arrays = {**self.model.arrays, **arrays}
             self._prepared = BoundedCache(_MAX_PREPARED)
+
+    def move(self, layout: Layout) -> None:
+        """Put the model's arrays, and all later feeds, where `layout` says."""
+        self.assign({name: layout.stored(name, x) for name, x in self.model.arrays.items()})
+        self.layout = layout
+
+    def laid_out(self, layout: Layout) -> "Session":
+        """A session on a moved copy of the present arrays, which is kept for the next run."""
+        arrays, kept = self.model.arrays, self._twin
+        if kept and kept[0] is arrays and kept[1].layout == layout:
+            return kept[1]
+        twin = Session(copy.copy(self.model))
+        twin._queries = self._queries
+        twin.move(layout)
+        self._twin = arrays, twin
+        return twin
 
     def forget_arguments(self) -> None:
         """Make the next run of each kind read the model's arrays again."""
@@ -80,7 +103,7 @@ class Session:
             raise unknown_name(name, "trainable variable", self.model.names(Kind.VARIABLE))
         array = as_array(self.model.variables[name], data)
         require_same_shape(name, array, self.model.arrays[name])
-        return _detached(array)
+        return put_like(_detached(array), self.model.arrays[name])
 
     def fed(self, query: Query, feeds: Mapping[str, Any]) -> list[Any]:
         """The values of the query's placeholders. NumPy arrays among them may be the caller's."""
@@ -91,7 +114,7 @@ class Session:
             value = feeds[name] if name in feeds else self.model.arrays[name]
             if value.__class__ is not np.ndarray or value.dtype is not variable.dtype:
                 value = as_array(variable, value)
-            fed.append(value)
+            fed.append(self.layout.fed(name, value) if self.layout else value)
         return fed
 
     def run(self, feeds: Mapping[str, Any], outputs: tuple[str, ...]) -> list[Any]:
@@ -101,7 +124,10 @@ class Session:
         key, is_borrowed = [query], False
         for value in fed:
             key += value.shape, value.dtype
-            is_borrowed |= value.__class__ is np.ndarray
+            if value.__class__ is np.ndarray:
+                is_borrowed = True
+            elif value.committed:
+                key.append(value.sharding)
         if query.is_random:
             fed.append(next_key())
         prepared = self._prepared.get(tuple(key))
@@ -137,11 +163,13 @@ class Session:
             ]
             arguments = segment.arrays(inputs | dict.fromkeys(indices))
             positions = [segment.results[name] for name in block.outputs]
-            cache.keep(key, _Prepared(segment, arguments, slots, positions))
+            prepared = _Prepared(segment, arguments, slots, positions)
+            cache.keep(key, _beside(prepared, results[0]))
         return results
 
     def evaluate(self, query: Query, inputs: Mapping[Name, Any]) -> list[Any]:
         """The query's outputs for these inputs, which have been read by the time it returns."""
+        common_place((repr(name), place_of(value)) for name, value in inputs.items())
         try:
             results = query.runner.run(query.block, inputs)
         except OpError as error:
@@ -154,6 +182,17 @@ class Session:
             _detached(result).block_until_ready() if is_array(result) else result.copy()
             for result in results
         ]
+
+
+def _beside(prepared: _Prepared, result: Any) -> _Prepared:
+    """The same run, with what has no place sent once to the devices that gave `result`."""
+    if not place_of(result):
+        return prepared
+    scalars = FixedScalars(prepared.segment.scalars)
+    scalars.sharding = sharding = replicated(result.sharding)
+    arguments = [x if x is None or place_of(x) else put(x, sharding) for x in prepared.arguments]
+    segment = replace(prepared.segment, scalars=scalars)
+    return prepared._replace(segment=segment, arguments=arguments)
 
 
 def require_same_shape(name: str, new: Any, old: Any) -> None:

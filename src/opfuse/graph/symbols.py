@@ -105,7 +105,7 @@ def _on_stand_ins(call: Application) -> list[Application]:
     stand_ins = {
         symbol: application(bind(ZEROS, {"shape": shape, "dtype": dtype})[0], (), call.location)
         for symbol in call.inputs
-        for shape, dtype, is_scalar in [symbol.type]
+        for shape, dtype, is_scalar, _ in [symbol.type]
         if not is_scalar
     }
     inputs = [stand_ins[s].outputs[0] if s in stand_ins else s for s in call.inputs]

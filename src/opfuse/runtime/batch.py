@@ -7,8 +7,9 @@ from weakref import ref
 
 from opfuse.compiler.buffers import is_donated
 from opfuse.compiler.program import Program
+from opfuse.compiler.types import placed_type_of
 from opfuse.runtime import random_keys, reasons, sites, trie
-from opfuse.runtime.modes import Modes
+from opfuse.runtime.modes import Modes, current, jax_settings
 from opfuse.runtime.plan import Plan
 from opfuse.runtime.trie import Node
 from opfuse.runtime.value import Cell, Recyclable, Value, holding
@@ -113,7 +114,11 @@ class Batch:
         def locate(program: Program) -> Program:
             return program.located(locations(entries, plan))
 
-        outputs, errors, spoiled = plan.run(payloads, scalars, self.modes, locate)
+        if self.modes is current.modes:
+            outputs, errors, spoiled = plan.run(payloads, scalars, self.modes, locate)
+        else:  # another thread's ops run as they were called
+            with jax_settings(self.modes, current.modes):
+                outputs, errors, spoiled = plan.run(payloads, scalars, self.modes, locate)
         if errors:
             self.errors += errors
             for position, error in (spoiled or {}).items():
@@ -122,6 +127,10 @@ class Batch:
             value = values[slot]
             value.owned = buffer is not None
             value.buffer = buffer
+        if plan.placed_slots:
+            for value in (values[slot] for slot in plan.placed_slots):
+                if value.buffer is not None:  # XLA has now chosen its sharding
+                    value.type = placed_type_of(value.buffer)
         for slot in plan.large_slots:
             values[slot].__class__ = Recyclable
 

@@ -13,7 +13,7 @@ import numpy as np
 from opfuse.compiler.executable import under_trace
 from opfuse.compiler.program import Program
 from opfuse.compiler.typed_op import infer
-from opfuse.compiler.types import type_of
+from opfuse.compiler.types import placed_type_of
 from opfuse.runtime import destinations, queue, random_keys, sites
 from opfuse.runtime.inlining import inline_op
 from opfuse.runtime.launch import launch, single_call
@@ -146,7 +146,7 @@ def _launch_now(binding: Binding, operands: list[Any]) -> Any:
     arrays = [x for x in operands if x.__class__ not in SCALARS]
     scalars = [x for x in operands if x.__class__ in SCALARS]
     while True:
-        op = infer(binding, tuple(map(type_of, operands)))
+        op = infer(binding, tuple(map(placed_type_of, operands)))
         outputs = launch(single_call(op), arrays, scalars, current.modes, at_caller).checked()
         if not op.needs_size:
             return tuple(outputs) if op.returns_tuple else outputs[0]

@@ -6,10 +6,11 @@ from typing import Any
 
 from opfuse.compiler.donation import MIN_DONATED_BYTES, Donation, donate
 from opfuse.compiler.executable import executable
+from opfuse.compiler.parts import parts
 from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.typed_op import TypedOp
 from opfuse.runtime.modes import Modes
-from opfuse.runtime.outcome import Locate, Outcome, failed
+from opfuse.runtime.outcome import Locate, Outcome, Results, failed
 
 
 def launch(
@@ -28,6 +29,38 @@ def launch(
     else:
         outputs, passed = executable(program)(arrays, scalars)
     return Outcome(outputs) if all(passed) else failed(program, outputs, passed, locate)
+
+
+def launch_in_parts(
+    program: Program,
+    arrays: Sequence[Any],
+    scalars: Sequence[float],
+    modes: Modes,
+    locate: Locate | None = None,
+) -> Outcome:
+    """Run `program` as one executable for each set of devices that it has work on."""
+    if modes.hooks and locate:
+        program, locate = locate(program), None
+    values = dict(zip(program.arrays, arrays, strict=True))
+    verdicts = [[True] * len(call.op.checks) for call in program.calls]
+    numbers = tuple(scalars)  # fixed ones would be kept on the devices of one part
+    for part, positions in parts(program):
+        results, flags = _run(part, [values[value] for value in part.arrays], numbers, modes)
+        values.update(zip(part.outputs, results, strict=True))
+        remaining = iter(flags)
+        for position in () if all(flags) else positions:
+            verdicts[position] = [next(remaining) for _ in verdicts[position]]
+    outputs = [values[value] for value in program.outputs]
+    passed = [flag for verdict in verdicts for flag in verdict]
+    return Outcome(outputs) if all(passed) else failed(program, outputs, passed, locate)
+
+
+def _run(
+    program: Program, arrays: Sequence[Any], scalars: Sequence[float], modes: Modes
+) -> Results:
+    if modes.hooks:
+        return modes.hooks.run(program, arrays, scalars, None)
+    return executable(program)(arrays, scalars)
 
 
 def launch_stepwise(

@@ -9,10 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from opfuse.compiler.placement import Device, Place, Target, host_device, put, sharding_for
 from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
 from opfuse.runtime.shortcuts import remembering
-from opfuse.runtime.value import Cell, Value, capture, storable_dtype
+from opfuse.runtime.value import Cell, Value, capture, holding, storable_dtype
 
 Method = Callable[..., Any]
 
@@ -128,6 +129,31 @@ class NDArray(Cell):
     @property
     def imag(self) -> "NDArray":
         return functions.call(np.imag, (self,), {})
+
+    @property
+    def _place(self) -> Place | None:
+        return self._type.place
+
+    @property
+    def sharding(self) -> "jax.sharding.Sharding":
+        """How it is laid out on its devices. This runs what is queued, since XLA may choose."""
+        value = self._value
+        return getattr(queue.launched(value), "sharding", None) or sharding_for(host_device())
+
+    @property
+    def device(self) -> "Device | jax.sharding.Sharding":
+        """Its device; or, as in JAX, its sharding if it is on several."""
+        sharding = self.sharding
+        first, *others = sharding.device_set
+        return sharding if others else first
+
+    def to(self, device: Target) -> "NDArray":
+        """A copy on `device`: a name such as "cuda:1", a `jax.Device`, a sharding or a mesh.
+
+        Ops on it run there, and so do those on their results.
+        """
+        sharding, value = sharding_for(device), self._value
+        return wrap(holding(put(queue.launched(value), sharding, may_alias=False), False))
 
     def jax(self) -> jax.Array:
         """The current contents as a JAX array, which later writes leave alone."""
@@ -311,8 +337,10 @@ def wrap(value: Value, cls: type[NDArray] = NDArray) -> NDArray:
     return result
 
 
-def array(data: Any, dtype: Any = None) -> NDArray:
+def array(data: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
     """A new array that owns a copy of `data`: an array of any kind, a nested list or a number."""
+    if device is not None:
+        return array(data, dtype).to(device)
     if isinstance(data, NDArray):
         return data.copy() if dtype is None else data.astype(dtype)
     result = wrap(capture(data, None if dtype is None else storable_dtype(dtype), owned=True))

@@ -7,9 +7,10 @@ from typing import Any
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES, donate
 from opfuse.compiler.executable import is_compiled
+from opfuse.compiler.parts import needs_parts
 from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.types import SCALAR_TYPES
-from opfuse.runtime.launch import launch, launch_stepwise
+from opfuse.runtime.launch import launch, launch_in_parts, launch_stepwise
 from opfuse.runtime.modes import Modes
 from opfuse.runtime.outcome import Locate, Outcome
 from opfuse.runtime.trie import Node
@@ -61,6 +62,8 @@ class Plan:
         self.sources = [self._inputs[s] if isinstance(s, int) else s for s in donation.arrays]
         self.output_slots = [results[position] for position in donation.outputs]
         self.large_slots = [s for s in results if nodes[s].type.nbytes >= MIN_SPARE_BYTES]
+        self.placed_slots = [slot for slot in results if nodes[slot].type.place]
+        self._launch = launch_in_parts if needs_parts(self.program) else launch
         donated = donation.arrays[: self.program.donated]
         self._recycled = [
             inputs[i]
@@ -89,7 +92,7 @@ class Plan:
             for source in self.sources
         ]
         try:
-            outcome = launch(self.program, arrays, scalars, modes, locate)
+            outcome = self._launch(self.program, arrays, scalars, modes, locate)
         except Exception as error:
             if not self._is_inspected or any(
                 buffers.is_donated(payloads[slot]) for slot in self._inputs

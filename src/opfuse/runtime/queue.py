@@ -179,20 +179,23 @@ def buffer_of(value: Value, reason: str = reasons.READ) -> Any:
     return value.buffer
 
 
+def launched(value: Value, reason: str = reasons.READ) -> Any:
+    """The same, for a caller who looks at the buffer now."""
+    if thread.batch.is_recording:
+        thread.batch.flush()  # refuses, since later calls would not look again
+    return buffer_of(value, reason)
+
+
 def read(value: Value, reason: str = reasons.READ) -> np.ndarray:
     """The value on the host, read-only. XLA copies a donated buffer that such a view shows."""
-    if thread.batch.is_recording:
-        thread.batch.flush()  # refuses, since later calls would not read again
-    array = np.asarray(buffer_of(value, reason)).view()
+    array = np.asarray(launched(value, reason)).view()
     array.flags.writeable = False
     return array
 
 
 def hand_out(value: Value) -> jax.Array:
     """The value as a JAX array, whose buffer is then never donated."""
-    if thread.batch.is_recording:
-        thread.batch.flush()
-    buffer_of(value, reasons.HANDED_OUT)
+    launched(value, reasons.HANDED_OUT)
     with lock:
         if value.owned and value.batch:
             value.batch.flush(reasons.HANDED_OUT)  # it noted the buffer as one that it may donate
@@ -252,7 +255,7 @@ def sync() -> None:
 def change_modes(modes: Modes, even_on_failure: bool = False) -> None:
     """Flush, and go on under `modes`."""
     try:
-        flush("a mode's block began or ended")
+        flush(reasons.MODES)
         even_on_failure = True
     finally:
         if even_on_failure:

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from opfuse.compiler.panic import Panic
-from opfuse.runtime import queue, sites
+from opfuse.compiler.placement import Device, find_device
+from opfuse.runtime import queue, reasons, sites
 from opfuse.runtime.audience import Audience, as_names
 from opfuse.runtime.hooks import Hooks
 from opfuse.runtime.listener import Listener, Operation
-from opfuse.runtime.modes import current
+from opfuse.runtime.modes import current, jax_settings
+from opfuse_lowering.precision import LEVELS
 from opfuse_lowering.status import OpError, OpStatus
 
 
@@ -40,6 +42,42 @@ def unchecked() -> AbstractContextManager[None]:
     return mode_scope(unchecked=True)
 
 
+def default_device(device: str | Device) -> AbstractContextManager[None]:
+    """Within this scope, arrays are made and ops run on `device`, unless an operand has a place.
+
+    Args:
+        device: A `jax.Device`, or a name such as "cpu", "gpu" or "cuda:1".
+    """
+    return _jax_scope(device=find_device(device))
+
+
+def precision(level: str) -> AbstractContextManager[None]:
+    """Within this scope, float32 products and convolutions trade precision for speed.
+
+    Args:
+        level: "highest" is full precision, as outside any scope. "high" is TF32 on a GPU and three
+            bfloat16 passes on a TPU; "default" is TF32, and one pass.
+    """
+    if level not in LEVELS:
+        cause = f"expected one of {', '.join(map(repr, LEVELS))}, got {level!r}"
+        raise OpError(cause, "level", OpStatus.BAD_ARGUMENTS, "precision")
+    return _jax_scope(precision=level)
+
+
+@contextmanager
+def _jax_scope(**changes: Any) -> Iterator[None]:
+    _refuse_while_recording("a default device and a precision")
+    queue.flush(reasons.MODES)
+    with jax_settings(current.modes._replace(**changes), current.modes), mode_scope(**changes):
+        yield
+
+
+def _refuse_while_recording(what: str) -> None:
+    if queue.thread.batch.is_recording:
+        cause = f"{what} apply to whole calls; enter the block around the call"
+        raise OpError(cause, op="jit", location=sites.here())
+
+
 def current_hooks() -> Hooks:
     return current.modes.hooks or Hooks()
 
@@ -47,11 +85,7 @@ def current_hooks() -> Hooks:
 @contextmanager
 def hooks_scope(**changes: Any) -> Iterator[None]:
     """Change some of what watches launches."""
-    if queue.thread.batch.is_recording:
-        cause = (
-            "panic, listeners and profiles apply to whole calls; enter the block around the call"
-        )
-        raise OpError(cause, op="jit", location=sites.here())
+    _refuse_while_recording("panic, listeners and profiles")
     hooks = replace(current_hooks(), **changes)
     with mode_scope(hooks=None if hooks == Hooks() else hooks):
         yield

@@ -7,7 +7,8 @@ import numpy as np
 
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES
-from opfuse.compiler.types import ArrayType
+from opfuse.compiler.placement import put_like
+from opfuse.compiler.types import ArrayType, placed_type_of
 from opfuse_lowering.dtypes import ANY
 from opfuse_lowering.status import OpError, OpStatus
 
@@ -75,7 +76,7 @@ def promise(type: ArrayType, batch: "Batch | None", slot: int) -> Value:
 def holding(buffer: Any, owned: bool, type: ArrayType | None = None) -> Value:
     """A value that has its buffer already."""
     value = Value()
-    value.type = type or ArrayType(buffer.shape, buffer.dtype)
+    value.type = type if type and not type.place else placed_type_of(buffer)
     value.buffer, value.owned, value.batch = buffer, owned, None
     if owned and buffer.nbytes >= MIN_SPARE_BYTES:
         value.__class__ = Recyclable
@@ -95,4 +96,4 @@ def capture(data: Any, dtype: np.dtype | None = None, owned: bool = False) -> Va
     except ValueError as error:
         raise OpError(f"not an array: {error}", status=OpStatus.BAD_INPUT) from None
     dtype = storable_dtype(array.dtype) if dtype is None else dtype
-    return holding(buffers.private_copy(array, dtype), owned)
+    return holding(put_like(buffers.captured(array, dtype), data), owned)

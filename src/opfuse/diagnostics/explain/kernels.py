@@ -6,7 +6,7 @@ from opfuse.compiler.inspection import Compilation
 from opfuse.compiler.op_scopes import Scope
 from opfuse.diagnostics.explain.hlo import Computation, Instruction, Module
 from opfuse.diagnostics.explain.owners import find_owners
-from opfuse.diagnostics.explain.records import Kernel, Kind, Op, Stop
+from opfuse.diagnostics.explain.records import COLLECTIVES, Kernel, Kind, Op, Stop
 from opfuse.diagnostics.explain.traffic import traffic
 
 _LEAVES = {"parameter", "constant"}
@@ -16,13 +16,7 @@ _CONTROL = {"while", "conditional"}
 _KINDS = {  # the first that a kernel has an instruction of
     Kind.CONTROL: _CONTROL,
     Kind.LIBRARY: {"custom-call", "dot", "convolution", "cholesky", "triangular-solve", "fft"},
-    Kind.COLLECTIVE: {
-        "all-reduce",
-        "all-gather",
-        "all-to-all",
-        "reduce-scatter",
-        "collective-permute",
-    },
+    Kind.COLLECTIVE: {name + phase for name in COLLECTIVES for phase in ("", "-start")},
     Kind.SORT: {"sort", "topk"},
     Kind.REDUCTION: {"reduce", "reduce-window", "select-and-scatter"},
 }

@@ -36,6 +36,9 @@ class Stop(NamedTuple):
         return self.cause + place + (f" ({self.detail})" if self.detail else "")
 
 
+COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute")
+
+
 class Kind(StrEnum):
     LOOP = "loop fusion"
     REDUCTION = "reduction"
@@ -69,7 +72,14 @@ class Kernel:
         return [call.name for call in self.calls]
 
     @property
+    def collective(self) -> str | None:
+        """How it passes data between devices, such as "all-reduce"."""
+        return next((code for code in self.opcodes if code.startswith(COLLECTIVES)), None)
+
+    @property
     def title(self) -> str:
+        if self.kind is Kind.COLLECTIVE and self.ops:
+            return f"{self.collective} of {tally(self.ops)}"
         return tally(self.ops) or f"({', '.join(self.opcodes)})"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from opfuse.diagnostics.explain.dumps import write_dumps
 from opfuse.diagnostics.explain.page import page
-from opfuse.diagnostics.explain.records import Kernel, Op, ProgramReport, Stop, Totals
+from opfuse.diagnostics.explain.records import Kernel, Kind, Op, ProgramReport, Stop, Totals
 from opfuse.diagnostics.explain.table import table
 from opfuse.formats.atomic import replacing
 
@@ -34,6 +34,11 @@ class Explanation:
     def kernels(self) -> list[Kernel]:
         """The kernels of every launch, in order."""
         return [kernel for program in self.launches for kernel in program.kernels]
+
+    @property
+    def collectives(self) -> list[Kernel]:
+        """The kernels that pass data between devices."""
+        return [kernel for kernel in self.kernels if kernel.kind is Kind.COLLECTIVE]
 
     @property
     def stops(self) -> list[Stop]:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from opfuse.compiler.buffers import on_device, private_copy
+from opfuse.compiler.placement import place_of, put, put_like
 from opfuse.compiler.program import Program
 from opfuse.graph.cache import BoundedCache
 from opfuse.graph.session import Session
@@ -40,6 +41,7 @@ class _Progress(NamedTuple):
     state: list[Any]  # each weight, then its updater's arrays
     iteration: int
     epoch: int
+    shardings: list[Any] | None  # those that the state must keep, if it is on several devices
 
 
 class Trainer:
@@ -130,7 +132,7 @@ class Trainer:
             plan = self._progress.plan if self._progress else self.plan()
             fed = _captured(plan.objective.fed(feeds))
             progress = self._progress or self._take_over(plan)
-            _, stored, state, iteration, epoch = progress
+            _, stored, state, iteration, epoch, _ = progress
             found, values = plan.objective.prepare(stored, fed)
             program, in_place = self._step_program(plan, found)
             spares = [] if in_place else self._spares or [_blank(array) for array in state]
@@ -141,11 +143,13 @@ class Trainer:
                 [*found.scalars, *step_scalars(plan.config, iteration, epoch)],
                 current.modes,
             ).checked()
+            if progress.shardings:  # XLA may lay a result out as its gradient is
+                following = list(map(_resharded, following, progress.shardings))
             if self._progress is not progress:  # a listener has read the weights
                 self._withhold()
             elif not in_place:
                 self._spares = state
-            self._progress = _Progress(plan, stored, following, iteration + 1, epoch)
+            self._progress = progress._replace(state=following, iteration=iteration + 1)
         return loss
 
     def end_epoch(self) -> None:
@@ -174,10 +178,11 @@ class Trainer:
 
     def _take_over(self, plan: Plan) -> _Progress:
         stored, updater = self._model.arrays, plan.config.updater
-        state = []
+        state, places = [], []
         for name in plan.objective.varied:
             weight, saved = stored[name], self._model.updater_state.get(name, {})
             state.append(weight)
+            places += [place_of(weight)] * (1 + len(updater.state_keys))
             for key in updater.state_keys:
                 if key not in saved:
                     state.append(np.full(weight.shape, updater.initial_state, weight.dtype))
@@ -186,10 +191,15 @@ class Trainer:
                 else:
                     cause = f"its updater state {key!r} has shape {saved[key].shape}"
                     raise OpError(f"{cause}, not {weight.shape}", repr(name), OpStatus.BAD_SHAPE)
+        shardings = [place and place.sharding for place in places]
         with jax.core.eval_context(), jax.enable_x64(True):
-            copies = jax.device_put(state, may_alias=False)
+            state = list(map(_resharded, state, shardings))
+            copies = jax.device_put(state, shardings, may_alias=False)
+        is_spread = any(place and place.is_spread for place in places)
         self._withhold()
-        self._progress = _Progress(plan, stored, copies, *self.counts)
+        self._progress = _Progress(
+            plan, stored, copies, *self.counts, shardings if is_spread else None
+        )
         return self._progress
 
     def _withhold(self) -> None:
@@ -197,8 +207,10 @@ class Trainer:
         self.session.forget_arguments()
 
     def _objective(self, losses: tuple[str, ...], wrt: tuple[str, ...]) -> Objective:
-        found = self._objectives.get((losses, wrt))
-        return found or self._objectives.keep((losses, wrt), Objective(self.session, losses, wrt))
+        layout = self.session.layout
+        key = losses, wrt, layout and layout.whole  # its Programs hold the model's constants
+        found = self._objectives.get(key)
+        return found or self._objectives.keep(key, Objective(self.session, losses, wrt))
 
     def _step_program(self, plan: Plan, found: Differentiated) -> tuple[Program, bool]:
         """The Program, and whether it works in place: only if nothing can stop it halfway."""
@@ -228,8 +240,13 @@ def _as_like(state: Any, weight: jax.Array) -> Any:
     return private_copy(state.reshape(weight.shape), weight.dtype)
 
 
-def _blank(array: jax.Array) -> np.ndarray:
-    return np.zeros(array.shape, array.dtype)
+def _resharded(array: Any, sharding: Any) -> Any:
+    is_there = sharding is None or (place_of(array) and array.sharding == sharding)
+    return array if is_there else put(array, sharding)
+
+
+def _blank(array: jax.Array) -> Any:
+    return put_like(np.zeros(array.shape, array.dtype), array)
 
 
 def _is_intact(state: list[jax.Array]) -> bool:

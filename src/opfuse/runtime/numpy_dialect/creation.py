@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from opfuse.compiler.buffers import filled
+from opfuse.compiler.placement import Target, place_for, place_of, sharding_for
 from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, array, wrap
 from opfuse.runtime.numpy_dialect import calls
@@ -17,21 +19,31 @@ from opfuse.runtime.value import storable_dtype
 _FILL = calls.dialect_op(
     "fill", lambda value, shape, dtype: assignable(value, shape, dtype), accepts_nonfinite=True
 )
+# As an update of its first operand, its result has that operand's place.
+_BESIDE = calls.dialect_op("fill", lambda _, value: value, updates=True, accepts_nonfinite=True)
 _MIN_QUEUED_SIZE = 4096  # a smaller constant is cheaper to pass than to compile for
 
 
-def asarray(data: Any, dtype: Any = None) -> NDArray:
-    """`data` itself if it is an NDArray of this dtype, else a copy as one."""
-    if isinstance(data, NDArray):
+def asarray(data: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
+    """`data` itself if it is an NDArray of this dtype and place, else a copy as one."""
+    place = None if device is None else place_for(sharding_for(device))
+    if isinstance(data, NDArray) and place in (None, data._place):
         return data if dtype is None else data.astype(dtype, copy=False)
-    return array(data, dtype)
+    return array(data, dtype, device=device)
 
 
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> NDArray:
+def full(
+    shape: Any, fill_value: Any, dtype: Any = None, *, device: Target | None = None
+) -> NDArray:
     """An array filled with `fill_value`. A large one is not stored unless it is read."""
     sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     if min(sizes, default=0) < 0:
         raise refusal(OpValueError, "fill", f"shape {sizes} has a negative size")
+    if device is not None:
+        seed, sharding = asarray(fill_value, dtype), sharding_for(device)
+        if seed.ndim:
+            return full(sizes, seed).to(sharding)
+        return array(filled(sizes, np.asarray(seed), sharding))
     is_known = isinstance(fill_value, np.ndarray | np.generic) or type(fill_value) in (
         bool,
         int,
@@ -46,42 +58,54 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> NDArray:
     return result
 
 
-def zeros(shape: Any, dtype: Any = None) -> NDArray:
-    return full(shape, 0.0, dtype)
+def zeros(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
+    return full(shape, 0.0, dtype, device=device)
 
 
-def ones(shape: Any, dtype: Any = None) -> NDArray:
-    return full(shape, 1.0, dtype)
+def ones(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
+    return full(shape, 1.0, dtype, device=device)
 
 
-def empty(shape: Any, dtype: Any = None) -> NDArray:
+def empty(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
     """As `zeros`: XLA has no uninitialised arrays."""
-    return zeros(shape, dtype)
+    return zeros(shape, dtype, device=device)
 
 
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+) -> NDArray:
+    """As `full`, with whatever is left out taken from `a`, its devices too."""
     a = a if hasattr(a, "dtype") else np.asarray(a)
-    return full(
-        a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype
-    )
+    dtype = a.dtype if dtype is None else dtype
+    result = full(a.shape if shape is None else shape, fill_value, dtype, device=device)
+    if device is None and (a._place if isinstance(a, NDArray) else place_of(a)):
+        result = wrap(calls.run(_BESIDE, [a, result])._value)
+        queue.settle()
+    return result
 
 
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
-    return full_like(a, 0.0, dtype, shape=shape)
+def zeros_like(
+    a: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+) -> NDArray:
+    return full_like(a, 0.0, dtype, shape=shape, device=device)
 
 
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
-    return full_like(a, 1.0, dtype, shape=shape)
+def ones_like(
+    a: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+) -> NDArray:
+    return full_like(a, 1.0, dtype, shape=shape, device=device)
 
 
-def empty_like(prototype: Any, dtype: Any = None, *, shape: Any = None) -> NDArray:
-    return zeros_like(prototype, dtype, shape=shape)
+def empty_like(
+    prototype: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+) -> NDArray:
+    return zeros_like(prototype, dtype, shape=shape, device=device)
 
 
 def _from_numpy(function: Any) -> Callable[..., NDArray]:
     @functools.wraps(function, assigned=("__name__",), updated=())
-    def create(*args: Any, **kwargs: Any) -> NDArray:
-        return array(function(*args, **kwargs))
+    def create(*args: Any, device: Target | None = None, **kwargs: Any) -> NDArray:
+        return array(function(*args, **kwargs), device=device)
 
     create.__doc__ = f"As `numpy.{function.__name__}`, giving an NDArray."
     return create

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from opfuse.compiler.placement import replicated
 from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, array
 from opfuse.runtime.numpy_dialect import (
@@ -88,6 +89,10 @@ def _on_host(
     copies = {id(target): np.array(target) for target in targets if is_array(target)}
     originals = {id(copies.get(id(target), target)): target for target in targets}
 
+    # Results go back to the devices that the operands came from.
+    operands = filter(is_array, jax.tree.leaves((args, kwargs), is_array))
+    model = next((operand for operand in operands if operand._place), None)
+
     def to_host(leaf: Any) -> Any:
         return (
             (copies[id(leaf)] if id(leaf) in copies else leaf._read()) if is_array(leaf) else leaf
@@ -96,7 +101,12 @@ def _on_host(
     def from_host(leaf: Any) -> Any:
         if id(leaf) in originals:
             return originals[id(leaf)]
-        return array(leaf) if type(leaf) is np.ndarray and leaf.dtype in STORABLE else leaf
+        if type(leaf) is not np.ndarray or leaf.dtype not in STORABLE:
+            return leaf
+        if model is None:
+            return array(leaf)
+        sharding = model.sharding
+        return array(leaf, device=sharding if leaf.shape == model.shape else replicated(sharding))
 
     host_args = jax.tree.map(to_host, args, is_leaf=is_array)
     # Keywords keep their order, which is that of the arrays in `np.savez`.

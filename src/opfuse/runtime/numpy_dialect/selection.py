@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from opfuse.compiler.placement import replicated
 from opfuse.runtime import queue, reasons
 from opfuse.runtime.ndarray import NDArray, wrap
 from opfuse.runtime.numpy_dialect import calls
@@ -50,7 +51,10 @@ class Selection(NDArray):
     @property  # type: ignore[override]
     def _value(self) -> Value:
         whole, mask = (queue.read(each._value, reasons.SHAPE) for each in self._source)
-        self._value = value = capture(whole[mask], owned=True)
+        value, source = capture(whole[mask], owned=True), self._source[0]
+        if source._place:
+            value = wrap(value).to(replicated(source.sharding))._value
+        self._value = value
         return value
 
     @_value.setter

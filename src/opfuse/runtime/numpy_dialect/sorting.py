@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from opfuse.runtime.numpy_dialect import calls
+from opfuse_lowering.numerics import is_spread
 
 MIN_LIBRARY_SIZE = 2048
 
@@ -16,7 +17,7 @@ MIN_LIBRARY_SIZE = 2048
 def _sorted(x: Array, axis: int | None, indices: bool) -> Array:
     x, axis = (x.ravel(), 0) if axis is None else (x, axis)
     portable = partial(jnp.argsort if indices else jnp.sort, axis=axis, stable=True)
-    if x.size < MIN_LIBRARY_SIZE or x.dtype.kind not in "fiu":
+    if x.size < MIN_LIBRARY_SIZE or x.dtype.kind not in "fiu" or is_spread(x):
         return portable(x)
     result = jax.eval_shape(portable, x)
 

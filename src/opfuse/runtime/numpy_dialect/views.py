@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided
 
+from opfuse.compiler.buffers import is_in_host_memory
+from opfuse.compiler.placement import Place
 from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, wrap
@@ -52,6 +54,10 @@ class View(NDArray):
         return ArrayType(self._source.windows[-1].shape, self._source.base.dtype)
 
     @property
+    def _place(self) -> Place | None:
+        return self._source.base._place
+
+    @property
     def base(self) -> NDArray:
         return self._source.base
 
@@ -59,6 +65,8 @@ class View(NDArray):
         return False  # a write needs the rest of the base, and fails if that has no value
 
     def _read(self) -> np.ndarray:
+        if not is_in_host_memory(queue.launched(self._source.base._value)):
+            return super()._read()  # only the window travels
         array = self._source.base._read()
         for window in self._source.windows:
             array = window.on_host(array)
