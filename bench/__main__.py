@@ -12,6 +12,7 @@ import jax
 from bench import peers
 from bench.timing import race
 from bench.workloads import chains, networks, programs
+from opfuse.compiler.placement import default_device
 
 SUITES = {
     "meta-ops": chains.meta_ops,
@@ -52,7 +53,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contender takes")
     parser.add_argument("--seed", type=int, help="draw each size afresh, within 25%% of its name")
     parser.add_argument("--json", type=Path, help="write the figures here too")
-    options = parser.parse_args()
+    options = peers.parse_with_device(parser)
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
     rng = random.Random(options.seed)
@@ -60,17 +61,17 @@ def main():
     def scale(size):
         return size if options.seed is None else round(size * rng.uniform(0.75, 1.25))
 
-    print(f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {platform.machine()}", end=", ")
+    print(f"JAX {jax.__version__}, {default_device().device_kind}, {platform.machine()}", end=", ")
     print(
         f"{os.cpu_count()} cores. Medians; ratios are to opfuse; a first call includes compiling."
     )
-    modules, figures = peers.available(options.peers), {}
+    modules, figures = peers.available(options.peers), {"device": default_device().device_kind}
     for suite in options.suites or SUITES:
         for work in SUITES[suite](scale):
             if options.only in work.name:
                 figures.setdefault(suite, {})[work.name] = run(work, modules, options.rounds)
-    if options.json:
-        options.json.write_text(json.dumps(figures, indent=1))
+                if options.json:  # now, so that a run that is cut short leaves its figures
+                    options.json.write_text(json.dumps(figures, indent=1))
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--all-forms", action="store_true", help="each axis and data format")
     parser.add_argument("--seed", type=int, default=0, help="draws the sizes, within 25%% of each")
     parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
+    options = peers.parse_with_device(parser)
     rng, rows = random.Random(options.seed), {}
     nd4j = peers.available(["nd4j"])[1:]
     oracle = nd4j[0].builds()["ND4J"] if nd4j else None

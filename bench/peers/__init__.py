@@ -5,6 +5,11 @@ import importlib
 import importlib.util
 import shutil
 
+import jax
+
+import opfuse as of
+from opfuse.compiler.placement import default_device, find_device
+
 # By module, what it needs installed. The first is the reference for results.
 _NEEDS = {
     "opfuse": "opfuse",
@@ -13,6 +18,20 @@ _NEEDS = {
     "jax": "jax",
     "torch": "torch",
 }
+# Those that can run on each accelerator. All run on the CPU.
+_ON_ACCELERATOR = {"gpu": ("opfuse", "jax", "torch"), "tpu": ("opfuse", "jax")}
+
+
+def parse_with_device(parser):
+    """The options, with one more: the device that every peer is to run on."""
+    parser.add_argument("--device", help="such as cpu, cuda:1 or tpu; JAX's default otherwise")
+    options = parser.parse_args()
+    if options.device:
+        try:
+            jax.config.update("jax_default_device", find_device(options.device))
+        except of.OpError as error:
+            parser.error(error.cause)
+    return options
 
 
 def available(wanted=None):
@@ -20,6 +39,8 @@ def available(wanted=None):
     missing = {name: need for name, need in _NEEDS.items() if not importlib.util.find_spec(need)}
     if not (shutil.which("java") and shutil.which("mvn")):
         missing["nd4j"] = "Java and Maven"
+    if able := _ON_ACCELERATOR.get(default_device().platform):
+        missing |= {name: "a CPU" for name in (*_NEEDS, "nd4j") if name not in able}
     modules = []
     for name in (*_NEEDS, "nd4j"):
         if wanted and name not in ("opfuse", *wanted):

@@ -75,5 +75,5 @@ def network(work):
     if work.panic:
         yield from (contender(name, run) for name, run in _nan_checks(forward, weights, x).items())
         return
-    jitted = jax.jit(forward)
+    jitted = jax.jit(jax.default_matmul_precision("highest")(forward))
     yield contender("jax.jit", lambda: np.asarray(jitted(weights, x)))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from opfuse.compiler.placement import default_device
+
 Y = "y"  # the second array, as a step's operand
 
 # Each contracts, so that repeating it in place stays finite.
@@ -33,6 +35,8 @@ class Chain:
 
 
 def chains(scale):
+    if default_device().platform != "cpu":  # there, 16M elements take little more than a launch
+        yield Chain("8 arithmetic ops, 128M, in place", (scale(1 << 27),), ARITHMETIC, True)
     for label, size in (("16M", 1 << 24), ("1M", 1 << 20)):
         for kind, steps in (("arithmetic", ARITHMETIC), ("mixed", MIXED)):
             for place, in_place in (("in place", True), ("out of place", False)):

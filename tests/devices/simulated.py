@@ -288,3 +288,17 @@ def test_a_sharded_maximum_keeps_nan():
     x = of.array(data, device=ROWS)
     for axis in (0, 1, None):
         assert_close(x.max(axis=axis), data.max(axis=axis))
+
+
+def test_a_panic_in_fit_on_a_mesh_leaves_the_weights(rows):
+    graph, feeds = DENSE.load(), batch()
+    with of.panic():
+        graph.fit(feeds, config=of.training.Sgd(0.1), mesh=rows.mesh)
+    before = dict(graph.variables)
+    feeds["in"][5, 1] = np.nan
+    with pytest.raises(of.PanicError) as raised, of.panic():
+        graph.fit(feeds)
+    assert raised.value.index == (5, 1)
+    for name, weight in graph.variables.items():
+        assert weight.sharding == NamedSharding(rows.mesh, P())
+        np.testing.assert_array_equal(weight, before[name])

@@ -57,6 +57,7 @@ def test_two_processes_train_to_the_weights_of_one(start, tmp_path):
             assert not np.allclose(together[name], untrained)
 
 
+@pytest.mark.sweep
 def test_if_one_is_stopped_the_other_fails_and_the_saved_model_is_whole(start, tmp_path):
     first, second = start_two(start, tmp_path, "--epochs", 10**6, "--timeout", 10)
     assert any(line.startswith("epoch 2") for line in first.stdout)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
 from opfuse_lowering.status import OpError, OpStatus
 
@@ -27,6 +27,10 @@ class Place(NamedTuple):
     @property
     def is_spread(self) -> bool:
         return len(self.devices) > 1
+
+    @property
+    def suits_any_shape(self) -> bool:
+        return not (self.is_spread or isinstance(self.sharding, NamedSharding))
 
     def __str__(self) -> str:
         return ", ".join(map(name_of, self.devices))
@@ -79,7 +83,7 @@ def sharding_for(target: Target) -> Sharding:
         return target
     if isinstance(target, Mesh):
         return NamedSharding(target, PartitionSpec())
-    return SingleDeviceSharding(find_device(target))
+    return make_single_device_sharding(find_device(target))
 
 
 def place_of(buffer: Any) -> Place | None:

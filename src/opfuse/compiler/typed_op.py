@@ -84,7 +84,7 @@ def _infer_placed(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
     written = binding.destinations or ((0,) if binding.op.updates else ())
 
     def place(index: int, shape: tuple[int, ...]) -> Place:
-        if not common.is_spread and isinstance(common.sharding, jax.sharding.SingleDeviceSharding):
+        if common.suits_any_shape:
             return common
         models = [operands[position] for position in written[index : index + 1]]
         if binding.op.elementwise:

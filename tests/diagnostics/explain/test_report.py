@@ -13,7 +13,7 @@ from opfuse.compiler.executable import Executable
 from opfuse.runtime import sites
 from tests.support.counting import counting
 
-on_cpu = pytest.mark.skipif(jax.default_backend() != "cpu", reason="it expects the CPU's kernels")
+on_cpu = pytest.mark.needs("kernel counts")
 MIB = 1 << 20
 
 

@@ -9,6 +9,7 @@ from jax import lax
 
 from opfuse_lowering import Array, Ints, require, require_rank, require_shape
 from opfuse_lowering.dtypes import accumulator
+from opfuse_lowering.numerics import is_spread
 from opfuse_lowering.ops.sliding.window import (
     Placement,
     Window,
@@ -118,7 +119,9 @@ def dense_transposed(
     expected = placement.over(shape, kernel).result_shape
     require_shape(x, "x", replaced(expected, (channel,), weights.shape[-1:]))
     # A transposed convolution would multiply the zeros between strides; a product does not.
-    return transposed(lambda image: _dense(image, weights, placement, True), shape, x)
+    # But JAX 0.10 gets that product's gradient wrong for images that are sharded on two axes.
+    by_product = not (is_spread(x) or is_spread(weights))
+    return transposed(lambda image: _dense(image, weights, placement, by_product), shape, x)
 
 
 def _fit(x: Array, weights: Array, placement: Placement) -> tuple[Window, int]:
