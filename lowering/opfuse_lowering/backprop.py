@@ -83,6 +83,7 @@ def declare_backprop(
         **op.convention.layouts,
         "inputs": " ".join(inputs[:after] + seeds + inputs[after:]),
         "decode": op.convention.decoder,
+        "encode": op.convention.encoder,
         "dtypes": op.dtypes,
         "widen": op.widen,
         "run_time": op.run_time,

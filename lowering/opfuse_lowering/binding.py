@@ -90,7 +90,7 @@ class Binding:
             named[name] = dtypes.available(value) if isinstance(value, np.dtype) else value
         for parameter, operand in pairs:
             if parameter.role is Role.ARRAY and not op.own_promotion:
-                operand = self._typed(parameter.name, operand, arrays, floating)
+                operand = self._typed(parameter.name, operand, arrays)
                 if widened and operand.dtype in dtypes.FLOATS:
                     operand = operand.astype(widened)
             elif parameter.role is Role.KEY and operand.dtype == np.uint32:
@@ -117,20 +117,26 @@ class Binding:
             flat[index] = self.conform(flat[index], operands[position])
         return jax.tree.unflatten(structure, flat)
 
-    def _typed(
-        self, name: str, operand: jax.Array, arrays: list[np.dtype], floating: np.dtype | None
-    ) -> jax.Array:
+    def _typed(self, name: str, operand: jax.Array, arrays: list[np.dtype]) -> jax.Array:
         """`operand` with a definite dtype, which its parameter allows."""
         allowed, dtype = self.op.allowed_dtypes(name), operand.dtype
         if is_scalar(operand):
-            if self.op.elementwise and arrays:
-                dtype = arrays[0]
-            elif dtype in dtypes.FLOATS or (dtype not in allowed and allowed >= dtypes.FLOATS):
-                dtype = floating or dtypes.available(np.float64)
+            dtype = scalar_dtype(self.op, name, dtype, arrays)
         if dtype not in allowed:
             cause = f"expected {dtypes.describe(allowed)} dtype, got {dtype}"
             raise OpError(cause, name, OpStatus.BAD_ARGUMENTS)
         return jax.lax.convert_element_type(operand, dtype)
+
+
+def scalar_dtype(op: Op, name: str, own: np.dtype, arrays: Sequence[np.dtype]) -> np.dtype:
+    """The dtype that a Python number takes as the array `name`, beside arrays of these dtypes."""
+    allowed = op.allowed_dtypes(name)
+    if op.elementwise and arrays:
+        return arrays[0]
+    if own in dtypes.FLOATS or (own not in allowed and allowed >= dtypes.FLOATS):
+        floating = (dtype for dtype in arrays if dtype in dtypes.FLOATS)
+        return next(floating, dtypes.available(np.float64))
+    return own
 
 
 def is_scalar(operand: jax.Array) -> bool:

@@ -33,6 +33,9 @@ class Arguments(NamedTuple):
 
 
 Decoder = Callable[[Arguments], Mapping[str, Any]]
+# From every parameter to what the layouts would get wrong: whole lists by their names, and
+# parameters spelled out as ND4J needs them.
+Encoder = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 LISTS = ("outputs", "sargs", "dargs", "targs", "iargs", "bargs", "inputs")  # weakest first
 
@@ -51,15 +54,20 @@ class Convention:
     layouts: Mapping[str, str]
     fields: Mapping[str, tuple[Field, ...]]
     decoder: Decoder | None
+    encoder: Encoder | None = None
 
     @classmethod
     def parse(
-        cls, parameters: Mapping[str, Parameter], layouts: dict[str, str], decoder: Decoder | None
+        cls,
+        parameters: Mapping[str, Parameter],
+        layouts: dict[str, str],
+        decoder: Decoder | None,
+        encoder: Encoder | None = None,
     ) -> "Convention":
         arrays = (p for p in parameters.values() if p.role is Role.ARRAY)
         layouts = {"inputs": " ".join("*" * p.variadic + p.name for p in arrays), **layouts}
         fields = {kind: _parse(layouts[kind], parameters) for kind in LISTS if kind in layouts}
-        return cls(layouts, fields, decoder)
+        return cls(layouts, fields, decoder, encoder)
 
     def decode(self, arguments: Arguments) -> dict[str, Any]:
         """The named values that `arguments` stand for."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from opfuse_lowering import registry
-from opfuse_lowering.convention import LISTS, Convention, Decoder
+from opfuse_lowering.convention import LISTS, Convention, Decoder, Encoder
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import read_parameter
 from opfuse_lowering.registry import LegacyId
@@ -30,6 +30,8 @@ def declare(
         inputs, iargs, targs, bargs, dargs, sargs, outputs: Layouts that map ND4J's lists to
             parameters, such as "kernel:2 same_mode | data_format". Inputs default to the arrays.
         decode: A function from `Arguments` to named values, for what layouts cannot say.
+        encode: Its inverse, for building graphs: a function from named values to those of the
+            lists, by name, that the layouts would get wrong.
         synonyms: Other names for the op.
         declarable: False if ND4J has the op only as a legacy op.
         dtypes: The dtypes allowed for every array, or for some by parameter name.
@@ -79,12 +81,13 @@ def assemble(
     signature: inspect.Signature,
     *,
     decode: Decoder | None = None,
+    encode: Encoder | None = None,
     synonyms: Sequence[str] = (),
     **options: Any,
 ) -> Op:
     """An op from a body that takes a mapping, for ops whose parameters derive from another's."""
     parameters = {key: read_parameter(p) for key, p in signature.parameters.items()}
     layouts = {kind: options.pop(kind) for kind in LISTS if kind in options}
-    convention = Convention.parse(parameters, layouts, decode)
+    convention = Convention.parse(parameters, layouts, decode, encode)
     aliases = tuple(synonyms.split() if isinstance(synonyms, str) else synonyms)
     return Op(name, body, signature, parameters, convention, synonyms=aliases, **options)

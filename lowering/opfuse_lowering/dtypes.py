@@ -24,6 +24,8 @@ BY_CODE: dict[int, np.dtype] = {
     17: np.dtype(jnp.bfloat16),
 }
 
+CODES = {dtype: code for code, dtype in BY_CODE.items()}
+
 ANY: DTypes = frozenset(BY_CODE.values())
 BOOL: DTypes = frozenset({np.dtype(bool)})
 INTS: DTypes = frozenset(dtype for dtype in ANY if dtype.kind in "iu")

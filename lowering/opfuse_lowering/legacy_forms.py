@@ -20,6 +20,7 @@ from opfuse_lowering.checks import require
 from opfuse_lowering.convention import Arguments, Convention
 from opfuse_lowering.declaration import LegacyForms, assemble
 from opfuse_lowering.dtypes import ANY, FLOATS, INTS
+from opfuse_lowering.encoding import list_entries
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Array, Ints, Role, read_parameter
 from opfuse_lowering.registry import LegacyId
@@ -121,7 +122,7 @@ def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
         inspect.Parameter("y", plain, annotation=Array, default=second.default),
     ]
     axes = inspect.Parameter("dimensions", first.KEYWORD_ONLY, annotation=Ints, default=())
-    extras = Convention.parse(op.parameters, {"inputs": "", "targs": extra}, None)
+    extras = _relaid(op, inputs="", targs=extra)
     constant = op.constant_scalars.get(second.name)
     return assemble(
         op.name,
@@ -130,6 +131,7 @@ def _paired(align: Callable[[Array, Any, Ints], Any], op: Op, extra: str) -> Op:
         inputs="x | y",
         iargs="*dimensions",
         decode=decode,
+        encode=lambda named: {"targs": list_entries(extras, "targs", named)},
         doc=op.doc,
         dtypes={"x": op.allowed_dtypes(first.name), "y": ANY},
         widen=op.widen,

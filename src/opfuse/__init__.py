@@ -11,6 +11,7 @@ from opfuse.diagnostics.profiler import profile
 from opfuse.diagnostics.validation import ValidationError
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.formats.errors import FormatError
+from opfuse.graph.building.values import GraphValue
 from opfuse.graph.training.config import TrainingConfig
 from opfuse.runtime.execution import execute, execute_legacy, execute_status, verify
 from opfuse.runtime.jit import jit
@@ -52,6 +53,7 @@ __all__ = [
     "Explanation",
     "FormatError",
     "Graph",
+    "GraphValue",
     "InvertedPredicateMetaOp",
     "Listener",
     "ListenerResponse",

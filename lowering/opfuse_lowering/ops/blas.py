@@ -1,5 +1,6 @@
 """Matrix and tensor products."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -20,6 +21,7 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import accumulator
+from opfuse_lowering.encoding import is_opaque
 
 
 def require_dtype(array: Array, argument: str, like: Array) -> None:
@@ -99,7 +101,16 @@ def _counted_axes(call: Arguments) -> dict[str, Any]:
     return named
 
 
-@declare("tensormmul", synonyms="tensordot", decode=_counted_axes, dtypes=NUMERIC)
+def _with_counts(named: Mapping[str, Any]) -> dict[str, Any]:
+    lists = named["x_axes"], named["y_axes"]
+    if any(map(is_opaque, lists)):
+        return {}
+    return {"iargs": [entry for axes in lists for entry in (len(axes), *axes)]}
+
+
+@declare(
+    "tensormmul", synonyms="tensordot", decode=_counted_axes, encode=_with_counts, dtypes=NUMERIC
+)
 def tensormmul(x: Array, y: Array, x_axes: Ints = (-1,), y_axes: Ints = (0,)) -> Array:
     """The sum of products over each pair of axes. The other axes of x come first, then y's."""
     require_dtype(y, "y", x)
@@ -144,11 +155,18 @@ def _gemm_call(call: Arguments) -> dict[str, Any]:
     return {"matrices": (*matrices, *call.outputs), "accumulate": True} if accumulates else {}
 
 
+def _gemm_iargs(named: Mapping[str, Any]) -> dict[str, Any]:
+    matrices = named["matrices"]
+    (m, k), (_, n) = matrices[0].shape, matrices[len(matrices) // (2 + named["accumulate"])].shape
+    return {"sizes": (m, n, k), "iargs": (0, 0, m, n, k, m, k, m, len(matrices) // 2)}
+
+
 @declare(
     "batched_gemm",
     inputs="alphas betas *matrices",
     iargs="_:2 sizes:3 _:4 |",
     decode=_gemm_call,
+    encode=_gemm_iargs,
     dtypes=FLOATS,
 )
 def batched_gemm(

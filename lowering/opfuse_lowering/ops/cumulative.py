@@ -1,7 +1,7 @@
 """Running sums and products."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ from jax import lax
 
 from opfuse_lowering import FLOATS, NUMERIC, Arguments, Array, Ints, declare, normalize_axes
 from opfuse_lowering.backprop import pull_back
+from opfuse_lowering.encoding import is_opaque, present
 
 _BLOCK = 32
 _BLOCKED_FROM = 2**14  # elements; below this the second kernel is not worth compiling
@@ -86,6 +87,14 @@ def _axis_as_array(call: Arguments) -> dict[str, Any]:
     return {"axis_like": call.inputs[1]} if len(call.inputs) > 2 else {}
 
 
+def _axis_like_as_input(named: Mapping[str, Any]) -> dict[str, Any]:
+    if named["axis_like"] is None:
+        axes = () if is_opaque(named["axis"]) else named["axis"]
+        iargs = named["exclusive"], named["reverse"], *axes
+        return {"inputs": present(named, "x", "gradient"), "iargs": iargs}
+    return {"inputs": present(named, "x", "axis_like", "gradient"), "axis": named["axis_like"]}
+
+
 def _declare_gradient(forward: Callable[..., Array]) -> None:
     """Not `declare_backprop`, since ND4J answers an axis input with an output of its own."""
 
@@ -93,6 +102,7 @@ def _declare_gradient(forward: Callable[..., Array]) -> None:
         f"{forward.__name__}_bp",
         inputs="x axis gradient",
         decode=_axis_as_array,
+        encode=_axis_like_as_input,
         dtypes={"x": FLOATS, "gradient": FLOATS},
         doc=f"The gradient of `{forward.__name__}` by x; then, given `axis_like`, ones like that.",
         **_LAYOUTS,

@@ -1,5 +1,6 @@
 """Bias, fully connected and embedding layers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -65,8 +66,17 @@ def _ids_come_last(call: Arguments) -> dict[str, Any]:
 
 
 # The one iarg is a partition mode, which ND4J demands and ignores.
+def _ids_last(named: Mapping[str, Any]) -> dict[str, Any]:
+    return {"inputs": (named["table"], *named["more_tables"], named["ids"])}
+
+
 @declare(
-    "embedding_lookup", inputs="table ids", iargs="_ |", decode=_ids_come_last, dtypes={"ids": INTS}
+    "embedding_lookup",
+    inputs="table ids",
+    iargs="_ |",
+    decode=_ids_come_last,
+    encode=_ids_last,
+    dtypes={"ids": INTS},
 )
 def embedding_lookup(table: Array, ids: Array, *more_tables: Array) -> Array:
     """The rows of `table` at `ids`. With `more_tables`, each id picks a whole table instead."""

@@ -1,5 +1,6 @@
 """Batch, layer and local response normalization."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.encoding import is_opaque, present
 from opfuse_lowering.ops.blas import require_dtype
 from opfuse_lowering.ops.dense_layers import per_channel
 from opfuse_lowering.ops.reduced_statistics import moments, reduce_variance
@@ -52,10 +54,19 @@ def _flagged_inputs(call: Arguments, *last: str) -> dict[str, Any]:
     return dict(zip(names, call.inputs, strict=False)) | dict.fromkeys(last, call.inputs[-1])
 
 
+def _flags_and_inputs(named: Mapping[str, Any]) -> dict[str, Any]:
+    if is_opaque(named["axis"]):
+        return {}
+    flags = [named[name] is not None for name in ("gamma", "beta")]
+    inputs = present(named, "x", "mean", "variance", "gamma", "beta", "gradient")
+    return {"inputs": inputs, "iargs": (*flags, *named["axis"])}
+
+
 _BATCHNORM: dict[str, Any] = {
     "inputs": "x mean variance",
     "iargs": "_ _ | *axis",
     "targs": "epsilon |",
+    "encode": _flags_and_inputs,
     "dtypes": FLOATS,
 }
 

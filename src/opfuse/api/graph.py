@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from opfuse.api.building import GraphBuilding
 from opfuse.api.export import export_graph
 from opfuse.api.variables import Variables
 from opfuse.compiler.export import PLATFORMS
@@ -17,6 +18,8 @@ from opfuse.diagnostics.explain.capture import explain_graph
 from opfuse.diagnostics.explain.report import Explanation
 from opfuse.formats.errors import FormatError
 from opfuse.formats.samediff_reader import read_model
+from opfuse.formats.samediff_writer import write_model
+from opfuse.graph.building.values import GraphValue
 from opfuse.graph.function import GraphFunction
 from opfuse.graph.layout import Layout, Shardings, layout_for, require_mesh
 from opfuse.graph.listening import attended, audience_of, differentiating, is_listened_to, run_heard
@@ -33,10 +36,10 @@ from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.ndarray import NDArray, wrap
 from opfuse.runtime.value import holding
 
-Names = str | Iterable[str] | None
+Names = str | GraphValue | Iterable[str | GraphValue] | None
 
 
-class Graph:
+class Graph(GraphBuilding):
     """A SameDiff graph. Threads may share one."""
 
     def __init__(self, model: Model | None = None) -> None:
@@ -120,7 +123,7 @@ class Graph:
 
     @loss_variables.setter
     def loss_variables(self, losses: Names) -> None:
-        names = self._names(losses or ())
+        names = self._names(() if losses is None else losses)
         self._session.query(names)  # refuses a name that the graph lacks
         self.model.loss_variables = list(dict.fromkeys(names))
 
@@ -214,12 +217,25 @@ class Graph:
             session = session.laid_out(layout_for(self.model, default_device(), None, None))
         return export_graph(session, path, feeds, self._names(outputs), batch, platforms)
 
+    def save(self, path: str | os.PathLike[str], updater_state: bool = True) -> None:
+        """Write a SameDiff file, with the training config and, if asked, the updater's state.
+
+        The file is replaced whole or not at all. A graph that it cannot hold raises `FormatError`.
+        """
+        model = self._trainer.snapshot()
+        if not updater_state:
+            model.updater_state = {}
+        write_model(model, path)
+
     def _names(self, outputs: Names) -> tuple[str, ...]:
-        if isinstance(outputs, str):
-            return (outputs,)
         if outputs is not None:
-            return tuple(outputs)
-        state = len(self.model.variables), *self.model.loss_variables
+            listed = (outputs,) if isinstance(outputs, str | GraphValue) else outputs
+            return tuple([self._name(x) if isinstance(x, GraphValue) else x for x in listed])
+        state = (
+            len(self.model.variables),
+            next(reversed(self.model.variables), None),
+            *self.model.loss_variables,
+        )
         if self._defaults[0] != state:
             self._defaults = state, tuple(likely_outputs(self.model))
         return self._defaults[1]

@@ -12,7 +12,7 @@ from opfuse.formats.errors import FormatError
 from opfuse.formats.schema import BIG_ENDIAN, STRING_CODE
 from opfuse.formats.tables import Fields, decode_text
 from opfuse.graph.model import STRING
-from opfuse_lowering.dtypes import BY_CODE
+from opfuse_lowering.dtypes import BY_CODE, CODES
 
 MAX_RANK = 32
 
@@ -32,6 +32,11 @@ class Layout(NamedTuple):
 def dtype_of(code: int) -> np.dtype | None:
     """The dtype with this ND4J code, if opfuse has it."""
     return STRING if code == STRING_CODE else BY_CODE.get(code)
+
+
+def code_of(dtype: np.dtype | None) -> int:
+    """ND4J's code for `dtype`, which is 0 for one that is not known."""
+    return 0 if dtype is None else STRING_CODE if dtype.kind == "U" else CODES[dtype]
 
 
 def read_layout(shape_info: Sequence[int]) -> Layout:
@@ -85,6 +90,23 @@ def read_flat_array(fields: Fields, declared: np.dtype | None = None) -> np.ndar
     if dtype == STRING:
         return _read_strings(data.tobytes(), layout)
     return read_elements(data, layout, dtype, fields["byte_order"] == BIG_ENDIAN)
+
+
+def flat_array(array: np.ndarray) -> Fields:
+    """A FlatArray table. It is little-endian: ND4J misreads some big-endian dtypes."""
+    dtype = STRING if array.dtype.kind == "U" else array.dtype
+    if dtype == STRING:
+        texts = [text.encode(errors="replace") for text in array.ravel().tolist()]
+        offsets = np.cumsum([0, *map(len, texts)], dtype="<i8")
+        data = np.frombuffer(b"".join([offsets.tobytes(), *texts]), np.int8)
+    else:
+        bits = np.dtype(f"u{dtype.itemsize}")
+        data = array.ravel().view(bits).astype(bits.newbyteorder("<"), copy=False).view(np.int8)
+    return {
+        "shape_info": shape_info(array.shape, dtype),
+        "buffer": data if array.size else None,
+        "dtype": code_of(dtype),
+    }
 
 
 def _read_strings(data: bytes, layout: Layout) -> np.ndarray:

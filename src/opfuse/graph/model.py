@@ -84,6 +84,12 @@ class Variable:
     control_dep_for_variables: tuple[str, ...] = ()
 
 
+class Input(NamedTuple):
+    """Stands for one of a node's inputs among its named parameters."""
+
+    position: int
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     """One call of an op, in ND4J's convention."""
@@ -105,6 +111,8 @@ class Node:
     control_deps: tuple[str, ...] = ()  # the nodes that it waits for
     variable_control_deps: tuple[str, ...] = ()  # the variables that it waits for
     control_dep_for: tuple[str, ...] = ()
+    # Only for a built call that ND4J's lists cannot express. It runs, but cannot be saved.
+    named: Mapping[str, Any] | None = None
 
     def values_of(self, name: str) -> tuple[Any, ...]:
         """The values of a property; none if it is absent or null."""

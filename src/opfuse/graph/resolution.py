@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from opfuse.graph.model import LOGIC_NUMBERS, Node, OpType
+from opfuse.graph.model import LOGIC_NUMBERS, Input, Node, OpType
 from opfuse_lowering import Arguments, OpError, registry
 from opfuse_lowering.dtypes import BY_CODE
 from opfuse_lowering.op import Op
@@ -46,12 +46,17 @@ def find_op(node: Node) -> Op:
         raise
 
 
+def family_of(type: OpType) -> str:
+    """The registry's name for a legacy family."""
+    return _RENAMED_FAMILIES.get(type, type.name.lower())
+
+
 def _find_legacy(node: Node) -> Op:
     """Numbers changed between releases and some names are shared, so the two are weighed."""
     type = node.op_type
     if type in _TRANSFORMS and len(node.inputs) > 1:
         type = OpType.PAIRWISE_BOOL if type is OpType.TRANSFORM_BOOL else OpType.PAIRWISE
-    family = _RENAMED_FAMILIES.get(type, type.name.lower())
+    family = family_of(type)
     named = [
         place.number
         for place, form in registry.legacy_forms().items()
@@ -68,6 +73,8 @@ def named_arguments(
     node: Node, op: Op, inputs: Sequence[Any], outputs: Sequence[Any] = ()
 ) -> dict[str, Any]:
     """The op's parameters by name."""
+    if node.named is not None:
+        return {name: _with_inputs(value, inputs) for name, value in node.named.items()}
     if op.base is None:
         iargs = node.iargs or node.values_of(_IARG_PROPERTIES.get(op.name, ""))
         dargs = [BY_CODE.get(code, code) for code in node.dargs]
@@ -80,3 +87,9 @@ def named_arguments(
         node.value_of("isComplex", False),
     )
     return op.decode(Arguments(inputs, node.dimensions, node.targs, flags, outputs=outputs))
+
+
+def _with_inputs(value: Any, inputs: Sequence[Any]) -> Any:
+    if isinstance(value, Input):
+        return inputs[value.position]
+    return tuple(_with_inputs(each, inputs) for each in value) if type(value) is tuple else value

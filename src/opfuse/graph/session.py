@@ -67,8 +67,10 @@ class Session:
         self._lock = threading.Lock()
         self.layout: Layout | None = None
         self._twin: tuple[Mapping[str, Any], Session] | None = None
+        self.nodes_seen = 0  # the model's leading nodes, which a schedule may refer to
 
     def query(self, outputs: tuple[str, ...]) -> Query:
+        self.nodes_seen = len(self.model.nodes)
         return self._queries.get(outputs) or self._queries.keep(outputs, Query(self.model, outputs))
 
     def assign(self, arrays: Mapping[str, Any]) -> None:

@@ -4,7 +4,7 @@ Tracers join the caller's trace. JAX arrays are launched at once and give JAX ar
 is queued and gives NDArrays.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -27,6 +27,21 @@ from opfuse_lowering.parameters import Role
 from opfuse_lowering.status import OpError, OpStatus
 
 
+class Symbolic:
+    """An operand that has no elements yet, and so records the calls that it is part of."""
+
+    def _record(self, op: Op, named: Mapping[str, Any], out: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+
+def _first_symbolic(values: Iterable[Any]) -> Symbolic | None:
+    for value in values:
+        for each in value if value.__class__ in (tuple, list) else (value,):
+            if isinstance(each, Symbolic):
+                return each
+    return None
+
+
 def call(
     op: Op,
     named: Mapping[str, Any],
@@ -40,6 +55,8 @@ def call(
     A `raw` call is ND4J's own: it gives NDArrays for JAX arrays too, and casts a scalar to an
     integer array's dtype where any other call refuses to lose part of it.
     """
+    if (symbolic := _first_symbolic(named.values())) is not None:
+        return symbolic._record(op, named, out)
     results = _route(*bind(op, named), out, conform, raw)
     queue.settle()
     return results

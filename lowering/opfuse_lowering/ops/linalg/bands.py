@@ -1,5 +1,6 @@
 """Diagonals, triangles and bands, and the cross product."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -18,6 +19,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.linalg.matrices import diagonal, require_matrices
 
 _FLOAT32 = np.dtype("float32")
@@ -119,7 +121,11 @@ def triu_bp(x: Array, gradient: Array, k: int = 0) -> Array:
     return triu(gradient, k).astype(x.dtype)
 
 
-@declare("tri", iargs="rows columns k", dargs="dtype")
+def _square_by_default(named: Mapping[str, Any]) -> dict[str, Any]:
+    return {"columns": named["rows"]} if named["columns"] is None else {}
+
+
+@declare("tri", iargs="rows columns k", dargs="dtype", encode=_square_by_default)
 def tri(rows: int, columns: int | None = None, k: int = 0, dtype: DType = _FLOAT32) -> Array:
     """Ones on and below diagonal `k`, and zeros above."""
     shape = rows, rows if columns is None else columns
@@ -131,7 +137,22 @@ def _dtype_from_targs(call: Arguments) -> dict[str, Any]:
     return {"dtype": int(call.targs[0])} if call.targs else {}
 
 
-@declare("eye", inputs="| rows columns batch_shape", iargs="| *rows", decode=_dtype_from_targs)
+def _sizes_as_iargs(named: Mapping[str, Any]) -> dict[str, Any]:
+    lists = named["rows"], named["columns"], named["batch_shape"]
+    if any(map(is_opaque, lists)):
+        return {"targs": [named["dtype"]]}
+    sizes = sum(lists, ())
+    sizes = sizes if sizes[0] in _ORDERS else (_ORDERS[0], *sizes)
+    return {"rows": sizes, "columns": (), "batch_shape": (), "targs": [named["dtype"]]}
+
+
+@declare(
+    "eye",
+    inputs="| rows columns batch_shape",
+    iargs="| *rows",
+    decode=_dtype_from_targs,
+    encode=_sizes_as_iargs,
+)
 def eye(rows: Ints, columns: Ints = (), batch_shape: Ints = (), dtype: DType = _FLOAT32) -> Array:
     """Identity matrices, square by default. The three sizes are read as one list."""
     sizes = (*rows, *columns, *batch_shape)

@@ -3,6 +3,7 @@
 A `seed` other than 0 makes an op's draw the same at every call.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -27,6 +28,7 @@ from opfuse_lowering import (
     require,
     require_rank,
 )
+from opfuse_lowering.encoding import as_input, is_opaque
 from opfuse_lowering.ops.random import sampling
 from opfuse_lowering.ops.random.sampling import seeded, working_dtype
 
@@ -48,6 +50,16 @@ def _uniform_bounds(call: Arguments) -> dict[str, Any]:
     return {"high": min(np.iinfo(dtype).max, 2**63 - 1) if is_integer else _largest(dtype)}
 
 
+def _bounds_as_targs(named: Mapping[str, Any]) -> dict[str, Any]:
+    bounds = {"low": 0.0, "high": 1.0} | {
+        k: named[k] for k in ("low", "high") if named[k] is not None
+    }
+    if any(map(is_opaque, bounds.values())):
+        return {k: x if is_opaque(x) else np.asarray(x, named["dtype"]) for k, x in bounds.items()}
+    bounds = {name: np.asarray(bound).item() for name, bound in bounds.items()}
+    return {**bounds, "inputs": [as_input(named["shape"])], "targs": bounds.values()}
+
+
 def _largest(dtype: DType) -> float:
     return float(jnp.finfo(dtype if dtype in FLOATS else _FLOAT32).max)
 
@@ -57,6 +69,7 @@ def _largest(dtype: DType) -> float:
     inputs="shape low high",
     iargs="dtype seed",
     decode=_uniform_bounds,
+    encode=_bounds_as_targs,
     dtypes=NUMERIC,
     in_place=True,
 )

@@ -1,6 +1,6 @@
 """The legacy random ops that fill z. Of `like`, they read only the shape and the dtype."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.declaration import Function
+from opfuse_lowering.encoding import present
 from opfuse_lowering.ops.random import sampling
 
 
@@ -38,6 +39,21 @@ def _decode(x: str, y: str, call: Arguments) -> dict[str, Any]:
     if y and operands and operands[-1] is not named["like"]:
         named[y] = operands[-1]
     return named
+
+
+def _encode(x: str, y: str, named: Mapping[str, Any]) -> dict[str, Any]:
+    """With no z, an op that has an operand x takes its result's type from that."""
+    if x and named[x] is not None:
+        return (
+            {"inputs": present(named, x, y), "like": np.zeros(named[x].shape, named[x].dtype)}
+            if _alike(named[x], named["like"])
+            else {}
+        )
+    return {"inputs": present(named, "like", y)}
+
+
+def _alike(first: Any, second: Any) -> bool:
+    return (first.shape, first.dtype) == (second.shape, second.dtype)
 
 
 def _fill(
@@ -58,6 +74,7 @@ def _fill(
         inputs="",
         targs=extra,
         decode=partial(_decode, x, y),
+        encode=partial(_encode, x, y),
         dtypes=FLOATS,
         widen=widen,
         accepts_nonfinite=True,  # z may hold anything beforehand

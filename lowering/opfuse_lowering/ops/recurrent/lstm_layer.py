@@ -19,6 +19,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.encoding import present
 from opfuse_lowering.ops import activations
 from opfuse_lowering.ops.recurrent import sequences
 from opfuse_lowering.ops.recurrent.lstm_gates import Activation, is_no_limit, lstm_gates
@@ -68,14 +69,35 @@ def _activation(role: str, name: str, alpha: float | None, beta: float | None) -
 
 def _activation_targs(numbers: Sequence[int], call: Arguments) -> dict[str, float]:
     """After the clipping limit, targs hold an alpha and a beta for each activation that has one."""
+    return dict(zip(_activation_parameters(numbers), call.targs[1:], strict=False))
+
+
+def _activation_parameters(numbers: Sequence[int]) -> list[str]:
     by_number = dict(enumerate(get_args(ActivationName)))
-    names = [
+    return [
         f"{role}_{suffix}"
         for role, number in zip(_ROLES, numbers, strict=False)
         if number in by_number
         for suffix in ("alpha", "beta")[: _ACTIVATIONS[by_number[number]][1]]
     ]
-    return dict(zip(names, call.targs[1:], strict=False))
+
+
+def _encode_layer(named: Mapping[str, Any]) -> dict[str, Any]:
+    returned = [named[f"return_{what}"] for what in ("sequence", "last_h", "last_c")]
+    flags = [named[name] is not None for name in _OPTIONAL]
+    inputs = present(named, *_WEIGHTS.split(), *_OPTIONAL, *_GRADIENTS)
+    return {"inputs": inputs, "bargs": flags + returned, **_encode_activations(named)}
+
+
+def _encode_cell(named: Mapping[str, Any]) -> dict[str, Any]:
+    inputs = present(named, *_WEIGHTS.split(), "bias", "h", "c", "peepholes", "gradient")
+    flags = [named[name] is not None for name in ("bias", "peepholes")]
+    return {"inputs": inputs, "bargs": flags, **_encode_activations(named)}
+
+
+def _encode_activations(named: Mapping[str, Any]) -> dict[str, Any]:
+    numbers = [get_args(ActivationName).index(named[f"{role}_activation"]) for role in _ROLES]
+    return {"targs": [named[name] for name in ("cell_clip", *_activation_parameters(numbers))]}
 
 
 def _flagged_inputs(call: Arguments, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -148,6 +170,7 @@ _SHARED: dict[str, Any] = {
     iargs="data_format direction gate_activation cell_activation output_activation |",
     bargs="_ _ _ _ _ return_sequence return_last_h return_last_c |",
     decode=_decode_layer,
+    encode=_encode_layer,
     **_SHARED,
 )
 def lstm_layer(
@@ -249,6 +272,7 @@ _JOINS: dict[str, Callable[[Sequence[Array]], Array]] = {
     iargs="gate_activation cell_activation output_activation |",
     bargs="_ _ |",
     decode=_decode_cell,
+    encode=_encode_cell,
     **_SHARED,
 )
 def lstm_layer_cell(

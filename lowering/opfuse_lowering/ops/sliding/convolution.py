@@ -1,5 +1,6 @@
 """The convolution ops. Results have the dtype of the weights."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
 
@@ -27,9 +28,15 @@ _PADDING = """
 _SWAPPED = " In `weights_format`, I stands for the result's channels and O for those of x."
 
 
+def _kernel_of_weights(named: Mapping[str, Any]) -> dict[str, Any]:
+    """Java's classes need the kernel stated."""
+    sizes = zip(named["weights_format"], named["weights"].shape, strict=True)
+    return {"kernel": tuple(size for letter, size in sizes if letter not in "IO")}
+
+
 def _options(rank: int, **others: Any) -> dict[str, Any]:
     iargs = f"{window_iargs(rank)} | data_format weights_format"
-    return {"iargs": iargs, "dtypes": _FLOAT_FILTERS, **others}
+    return {"iargs": iargs, "encode": _kernel_of_weights, "dtypes": _FLOAT_FILTERS, **others}
 
 
 @declare("conv1d", **_options(1, dtypes={"x": NUMERIC, **_FLOAT_FILTERS}))

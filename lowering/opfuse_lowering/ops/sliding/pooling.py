@@ -4,7 +4,7 @@ Strides default to the kernel, so that windows do not overlap. `size` sets the n
 along each axis, where that should not be what the padding mode gives.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import jax.numpy as jnp
@@ -54,8 +54,21 @@ def _window(
     )
 
 
+def _stated_strides(named: Mapping[str, Any]) -> dict[str, Any]:
+    """A gradient's call does not state the forward result's size, but has an array of it."""
+    strides = {"strides": named["kernel"]} if named["strides"] is None else {}
+    if "gradient" not in named:
+        return strides
+    sizes = zip(named["data_format"], named["gradient"].shape, strict=False)
+    return strides | {"size": tuple(size for letter, size in sizes if letter not in "NC")}
+
+
 def _convention(rank: int, rest: str) -> dict[str, Any]:
-    return {"iargs": f"{window_iargs(rank)} {rest}", "decode": same_mode_flag(rank)}
+    return {
+        "iargs": f"{window_iargs(rank)} {rest}",
+        "decode": same_mode_flag(rank),
+        "encode": _stated_strides,
+    }
 
 
 @declare("maxpool2d", **_convention(2, "| _ data_format"), synonyms="MaxPool MaxPool2D maxpool")

@@ -1,12 +1,13 @@
 """Kinds of parameter and argument rules that several of these ops share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from opfuse_lowering import Arguments, Array, numerics, require
-from opfuse_lowering.convention import Decoder
+from opfuse_lowering.convention import Decoder, Encoder
+from opfuse_lowering.encoding import as_input, is_opaque
 
 INT32, INT64, FLOAT32 = np.dtype("int32"), np.dtype("int64"), np.dtype("float32")
 
@@ -38,6 +39,17 @@ def iargs_first(name: str, entries: int | slice) -> Decoder:
         return {name: arguments.iargs[entries]} if len(arguments.iargs) > first else {}
 
     return decode
+
+
+def as_iargs(name: str, *arrays: str) -> Encoder:
+    """For an op whose Java class looks for `name` in the iargs. `arrays` are its other inputs."""
+
+    def encode(named: Mapping[str, Any]) -> dict[str, Any]:
+        if is_opaque(named[name]):
+            return {}
+        return {"inputs": [as_input(named[key]) for key in arrays], "iargs": np.ravel(named[name])}
+
+    return encode
 
 
 def require_sizes(sizes: Sequence[int], argument: str = "shape") -> None:

@@ -1,5 +1,6 @@
 """Ops that count or compare values as sets. Most have shapes that depend on data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -20,6 +21,7 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.encoding import as_input, is_opaque, present
 from opfuse_lowering.ops.masking import true_positions
 from opfuse_lowering.ops.tensor.arguments import INT32, INT64, is_vector, require_one_dtype
 from opfuse_lowering.positions import as_indices, checked_indices, take
@@ -80,11 +82,23 @@ def _decode_bincount(arguments: Arguments) -> dict[str, Any]:
     return named | ({"dtype": getattr(others[0], "dtype", INT32)} if others else {})
 
 
+def _encode_bincount(named: Mapping[str, Any]) -> dict[str, Any]:
+    lengths = [named["min_length"], named["max_length"]]
+    fed = map(as_input, lengths) if any(map(is_opaque, lengths)) else ()
+    inputs = [*present(named, "values", "weights"), *fed]
+    return (
+        {"inputs": inputs, "dtype": inputs[1].dtype}
+        if len(inputs) > 1 and named["dtype"] is None
+        else {"inputs": inputs}
+    )
+
+
 @declare(
     "bincount",
     inputs="values",
     iargs="min_length max_length dtype",
     decode=_decode_bincount,
+    encode=_encode_bincount,
     dtypes={"values": INTS},
 )
 def bincount(

@@ -1,5 +1,6 @@
 """Ops that make an array from a shape and a rule."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
@@ -21,6 +22,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.tensor.arguments import (
     FLOAT32,
     INT32,
@@ -46,7 +48,16 @@ def _decode_fill(arguments: Arguments) -> dict[str, Any]:
     return {}
 
 
-@declare("fill", inputs="shape | value", decode=_decode_fill, accepts_nonfinite=True)
+def _encode_fill(named: Mapping[str, Any]) -> dict[str, Any]:
+    """ND4J's result has the value's dtype."""
+    if named["dtype"] is None or is_opaque(named["value"]):
+        return {}
+    return {"value": np.asarray(named["value"]).astype(named["dtype"]), "dtype": None}
+
+
+@declare(
+    "fill", inputs="shape | value", decode=_decode_fill, encode=_encode_fill, accepts_nonfinite=True
+)
 def fill(shape: Ints, value: Array, dtype: DType | None = None) -> Array:
     """An array of `shape` that holds `value` everywhere, in `dtype` or else the value's."""
     require_sizes(shape)
@@ -62,6 +73,7 @@ def _decode_fill_as(arguments: Arguments) -> dict[str, Any]:
     synonyms="fill_like filllike",
     inputs="x",
     decode=_decode_fill_as,
+    encode=lambda named: {"inputs": (named["x"], named["value"])},
     in_place=True,
     accepts_nonfinite=True,
 )
@@ -120,7 +132,17 @@ def _decode_range(arguments: Arguments) -> dict[str, Any]:
     return dict(zip(("start", "limit", "delta"), bounds, strict=False))
 
 
-@declare("range", inputs="| start limit delta", dargs="dtype", decode=_decode_range)
+def _encode_range(named: Mapping[str, Any]) -> dict[str, Any]:
+    bounds = [x for name in ("start", "limit", "delta") if (x := named[name]) is not None]
+    if named["limit"] is None:
+        bounds.insert(0, Number(0, bounds[0].dtype))
+    inputs = [np.array(*bound) if isinstance(bound, Number) else bound for bound in bounds]
+    return {"inputs": inputs, "start": bounds[0], "limit": bounds[1]}
+
+
+@declare(
+    "range", inputs="| start limit delta", dargs="dtype", decode=_decode_range, encode=_encode_range
+)
 def range_(
     start: Bound, limit: Bound | None = None, delta: Bound = 1, dtype: DType | None = None
 ) -> Array:
@@ -171,6 +193,13 @@ def lin_space(start: float, stop: float, num: int, dtype: DType = FLOAT32) -> Ar
     return jnp.where(place == 0, first, jnp.where(place == num - 1, last, values)).astype(dtype)
 
 
+def _encode_onehot(named: Mapping[str, Any]) -> dict[str, Any]:
+    """Java's class reads both iargs, or none."""
+    if any(is_opaque(named[name]) for name in ("depth", "axis", "on", "off")):
+        return {}
+    return {"iargs": (named["axis"], named["depth"])}
+
+
 @declare(
     "onehot",
     inputs="indices | depth on off",
@@ -178,6 +207,7 @@ def lin_space(start: float, stop: float, num: int, dtype: DType = FLOAT32) -> Ar
     targs="on off",
     dargs="dtype",
     decode=iargs_first("depth", 1),
+    encode=_encode_onehot,
     dtypes=NUMERIC,
 )
 def onehot(
@@ -203,11 +233,16 @@ def _decode_sequence_mask(arguments: Arguments) -> dict[str, Any]:
     return dict(zip(names, arguments.iargs, strict=False))
 
 
+def _encode_sequence_mask(named: Mapping[str, Any]) -> dict[str, Any]:
+    return {"iargs": [named["min_width"]]} if named["min_width"] else {}
+
+
 @declare(
     "sequence_mask",
     inputs="lengths width",
     dargs="dtype",
     decode=_decode_sequence_mask,
+    encode=_encode_sequence_mask,
     dtypes=INTS,
 )
 def sequence_mask(

@@ -1,6 +1,7 @@
 """Ops that join arrays into one, or cut one into several."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,8 +17,10 @@ from opfuse_lowering import (
     normalize_axis,
     require,
 )
+from opfuse_lowering.encoding import is_opaque, present
 from opfuse_lowering.ops.tensor.arguments import (
     Order,
+    as_iargs,
     iargs_first,
     require_one_dtype,
     require_sizes,
@@ -39,8 +42,18 @@ def _decode_concat_bp(arguments: Arguments) -> dict[str, Any]:
     return named
 
 
+def _encode_concat(named: Mapping[str, Any]) -> dict[str, Any]:
+    if not is_opaque(named["axis"]):
+        return {}
+    return {"inputs": [*named["arrays"], *present(named, "gradient", "axis")], "bargs": [True]}
+
+
 @declare(
-    "concat", synonyms="ParallelConcat concat_v2 concatv2", iargs="axis", decode=_decode_concat
+    "concat",
+    synonyms="ParallelConcat concat_v2 concatv2",
+    iargs="axis",
+    decode=_decode_concat,
+    encode=_encode_concat,
 )
 def concat(*arrays: Array, axis: int = 0) -> Array:
     """The arrays joined along an existing axis. A scalar counts as a vector of one element."""
@@ -114,7 +127,13 @@ def _decode_split(arguments: Arguments) -> dict[str, Any]:
     return named | dict(iargs_first("axis", 1)(arguments))
 
 
-@declare("split", iargs="num_splits", decode=_decode_split)
+def _encode_split(named: Mapping[str, Any]) -> dict[str, Any]:
+    if is_opaque(named["axis"]):
+        return {"inputs": present(named, "axis", "x")}
+    return {"iargs": (named["num_splits"], named["axis"])}
+
+
+@declare("split", iargs="num_splits", decode=_decode_split, encode=_encode_split)
 def split(x: Array, num_splits: int, axis: int = 0) -> tuple[Array, ...]:
     """x cut along `axis` into `num_splits` equal parts."""
     length = x.shape[normalize_axis(axis, x.ndim)]
@@ -123,7 +142,12 @@ def split(x: Array, num_splits: int, axis: int = 0) -> tuple[Array, ...]:
     return split_v(x, (length // num_splits,) * num_splits, axis)
 
 
-@declare("split_v", inputs="x sizes axis", decode=iargs_first("axis", 0))
+@declare(
+    "split_v",
+    inputs="x sizes axis",
+    decode=iargs_first("axis", 0),
+    encode=as_iargs("axis", "x", "sizes"),
+)
 def split_v(x: Array, sizes: Ints, axis: int = 0) -> tuple[Array, ...]:
     """Consecutive parts of x along `axis`, of the given sizes. One may be -1, to take the rest."""
     axis = normalize_axis(axis, x.ndim)

@@ -1,7 +1,7 @@
 """Writing to an array at run-time indices. Where an index repeats, updates apply in order."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_args
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,6 +22,7 @@ from opfuse_lowering import (
     require,
     require_shape,
 )
+from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.tensor.arguments import as_scalar, is_vector, require_sizes
 from opfuse_lowering.ops.tensor.joining import as_sub_arrays
 from opfuse_lowering.positions import (
@@ -173,12 +174,22 @@ def _decode_scatter_update(arguments: Arguments) -> dict[str, Any]:
     return {"axis": rest[:rank], "indices": np.array(rest[rank + 1 :], np.int64)}
 
 
+def _encode_scatter_update(named: Mapping[str, Any]) -> dict[str, Any]:
+    """ND4J holds the indices in the iargs, so they must be known."""
+    axis, indices = named["axis"], named["indices"]
+    if is_opaque(axis) or is_opaque(indices):
+        return {}
+    operation, listed = get_args(Operation).index(named["operation"]), np.ravel(indices)
+    return {"iargs": (operation, len(axis), *axis, len(listed), *listed)}
+
+
 @declare(
     "scatter_update",
     synonyms="scatterupdate",
     inputs="x updates",
     iargs="operation",
     decode=_decode_scatter_update,
+    encode=_encode_scatter_update,
     dtypes={"x": NUMERIC, "updates": NUMERIC, "indices": INTS},
     in_place=True,
     writes_input=True,

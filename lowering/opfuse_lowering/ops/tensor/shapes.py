@@ -1,6 +1,7 @@
 """Ops that read a shape, compute with shapes, or give an array another."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import jax.numpy as jnp
@@ -19,9 +20,11 @@ from opfuse_lowering import (
     require_rank,
 )
 from opfuse_lowering.dtypes import available
+from opfuse_lowering.encoding import as_input, is_opaque
 from opfuse_lowering.ops.tensor.arguments import (
     INT32,
     INT64,
+    as_iargs,
     iargs_first,
     require_one_dtype,
     require_sizes,
@@ -94,8 +97,14 @@ def _decode_reshape(arguments: Arguments) -> dict[str, Any]:
     return {"shape": tuple(arguments.iargs[has_order:])}
 
 
+def _encode_reshape(named: Mapping[str, Any]) -> dict[str, Any]:
+    if is_opaque(named["shape"]) or not named["shape"]:
+        return {"inputs": (named["x"], as_input(named["shape"])), "iargs": [-ord("c")]}
+    return {"iargs": (-ord("c"), *named["shape"])}
+
+
 @declare("set_shape", inputs="x shape", in_place=True)
-@declare("reshape", inputs="x | shape", decode=_decode_reshape)
+@declare("reshape", inputs="x | shape", decode=_decode_reshape, encode=_encode_reshape)
 def reshape(x: Array, shape: Ints) -> Array:
     """The elements of x, in C order, in another shape. One size may be -1, to be inferred."""
     cause = f"expected sizes of 0 or more and at most one -1, got {shape}"
@@ -122,13 +131,20 @@ def flatten_2d(x: Array, axis: int = 1) -> Array:
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
-@declare("expand_dims", inputs="x | axis", decode=iargs_first("axis", 0))
+@declare(
+    "expand_dims", inputs="x | axis", decode=iargs_first("axis", 0), encode=as_iargs("axis", "x")
+)
 def expand_dims(x: Array, axis: int) -> Array:
     """x with a new axis of length 1 at `axis`."""
     return jnp.expand_dims(x, normalize_axis(axis, x.ndim + 1) if x.ndim else 0)
 
 
-@declare("squeeze", inputs="x axis", decode=iargs_first("axis", slice(None)))
+@declare(
+    "squeeze",
+    inputs="x axis",
+    decode=iargs_first("axis", slice(None)),
+    encode=as_iargs("axis", "x"),
+)
 def squeeze(x: Array, axis: Ints = ()) -> Array:
     """x without those of `axis`, or of all its axes, that have length 1."""
     axes = normalize_axes(() if x.shape in ((), (1,)) else axis, x.ndim)

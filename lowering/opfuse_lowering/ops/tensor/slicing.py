@@ -18,6 +18,7 @@ from opfuse_lowering import (
     declare_backprop,
     require,
 )
+from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.positions import offsets
 
 
@@ -34,8 +35,17 @@ def _sizes_are_closed(named: Mapping[str, Any]) -> bool:
     return -1 not in np.asarray(named.get("size", ()))
 
 
+def _encode_slice(named: Mapping[str, Any]) -> dict[str, Any]:
+    bounds = named["begin"], named["size"]
+    return {} if any(map(is_opaque, bounds)) else {"iargs": (*bounds[0], *bounds[1])}
+
+
 @declare(
-    "slice", inputs="x begin size", decode=_decode_slice, run_time={"begin": _sizes_are_closed}
+    "slice",
+    inputs="x begin size",
+    decode=_decode_slice,
+    encode=_encode_slice,
+    run_time={"begin": _sizes_are_closed},
 )
 def slice_(x: Array, begin: Ints = (), size: Ints = ()) -> Array:
     """The block of x that starts at `begin`. A size of -1 reaches the end of its axis."""
@@ -94,12 +104,25 @@ def _has_no_range(named: Mapping[str, Any]) -> bool:
     return all(whole >> entry & 1 for entry in range(count))
 
 
+def _encode_strided_slice(named: Mapping[str, Any]) -> dict[str, Any]:
+    begin, end, strides = named["begin"], named["end"], named["strides"]
+    if not is_opaque(strides):
+        strides = strides or (1,) * (begin.size if is_opaque(begin) else len(begin))
+    if any(map(is_opaque, (begin, end, strides))):
+        return {"strides": strides}
+    masks = [
+        named[f"{kind}_mask"] for kind in ("begin", "ellipsis", "end", "new_axis", "shrink_axis")
+    ]
+    return {"strides": strides, "iargs": (*masks, *begin, *end, *strides)}
+
+
 @declare(
     "strided_slice",
     synonyms="stridedslice",
     inputs="x | begin end strides",
     iargs="begin_mask ellipsis_mask end_mask new_axis_mask shrink_axis_mask |",
     decode=_decode_strided_slice,
+    encode=_encode_strided_slice,
     run_time={"begin": _has_no_range, "end": _has_no_range},
 )
 def strided_slice(
@@ -144,7 +167,12 @@ def _read_view_indices(indices: Any) -> tuple[Ints, ...]:
     return tuple(tuple(map(int, np.asarray(index).ravel())) for index in indices)
 
 
-@declare("create_view", inputs="x | *indices", in_place=True)
+def _vectors_as_inputs(named: Mapping[str, Any]) -> dict[str, Any]:
+    vectors = () if is_opaque(named["indices"]) else named["indices"]
+    return {"inputs": (named["x"], *(np.array(vector, np.int64) for vector in vectors))}
+
+
+@declare("create_view", inputs="x | *indices", encode=_vectors_as_inputs, in_place=True)
 def create_view(x: Array, indices: Annotated[tuple[Ints, ...], _read_view_indices] = ()) -> Array:
     """A copy of the part of x that SameDiff's index vectors select: (0, 1, 1, point, 1),
     (1, 2, 1, begin, end, stride, inclusive), (2, ...) for a whole axis, (3, ...) for a new one."""

@@ -1,5 +1,6 @@
 """Gradients and training steps of one model, and the buffers that the steps reuse."""
 
+import copy
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from opfuse.compiler.buffers import on_device, private_copy
 from opfuse.compiler.placement import place_of, put, put_like
 from opfuse.compiler.program import Program
 from opfuse.graph.cache import BoundedCache
+from opfuse.graph.model import Model
 from opfuse.graph.session import Session
 from opfuse.graph.steps import Name
 from opfuse.graph.training.config import ConfigLike, TrainingConfig, as_config
@@ -86,6 +88,12 @@ class Trainer:
             self.publish()
             data = self._model.training_config
             return None if data is None else TrainingConfig.from_json(data)
+
+    def snapshot(self) -> Model:
+        """The model at one moment, between two steps."""
+        with self._lock:
+            self.publish()
+            return copy.copy(self._model)
 
     def configure(self, given: ConfigLike | None) -> None:
         """Replace the model's config. The updater's state stays if its kind does."""

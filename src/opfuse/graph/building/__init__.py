@@ -1,0 +1,1 @@
+"""Adding placeholders, variables, ops and control flow to a graph."""
