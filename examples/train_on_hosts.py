@@ -14,7 +14,6 @@ import jax
 import numpy as np
 
 import opfuse as of
-from opfuse.formats.array_files import write_npz
 
 MODEL = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "dense" / "model.fb"
 
@@ -24,7 +23,7 @@ parser.add_argument("--processes", type=int, default=1)
 parser.add_argument("--process", type=int, default=0, help="the number of this one")
 parser.add_argument("--timeout", type=int, default=60, help="seconds to wait for another process")
 parser.add_argument("--epochs", type=int, default=5)
-parser.add_argument("--save", default="weights.npz", help="replaced after each epoch")
+parser.add_argument("--save", default="trained.fb", help="replaced after each epoch")
 options = parser.parse_args()
 
 if options.coordinator:  # before anything uses a device
@@ -48,5 +47,5 @@ graph.training_config = of.training.Adam(0.01)
 for epoch in range(options.epochs):
     (loss,) = graph.fit(batches)
     if jax.process_index() == 0:
-        write_npz(options.save, graph.variables)  # the file is replaced whole or not at all
+        graph.save(options.save)  # the file is replaced whole or not at all
         print(f"epoch {epoch + 1} on {jax.device_count()} device(s): loss {loss:.4f}", flush=True)

@@ -241,6 +241,9 @@ def test_fit_on_a_mesh_gives_the_same_weights(is_explicit):
     for key, weight in together.variables.items():
         assert weight.sharding == NamedSharding(mesh, P("model") if key == name else P())
         assert_close(weight, alone.variables[key])
+    together.to(mesh, {name: P()})  # what processes do before one of them saves
+    state = together.model.updater_state[name].values()
+    assert {x.sharding for x in state} == {NamedSharding(mesh, P())}
     if not is_explicit:
         assert_close(np.float32(together.to("cpu:1").fit(batch())), alone.fit(batch()))
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
+import opfuse as of
 from tests.generated_files import ROOT
 from tests.support.models import FIXTURE_CASES
 from tests.support.tolerances import assert_close
@@ -43,18 +44,18 @@ def start_two(start, folder, *options):
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     shared = "--coordinator", address, "--processes", 2, *options
-    return [start(*shared, "--process", i, "--save", folder / f"{i}.npz") for i in range(2)]
+    return [start(*shared, "--process", i, "--save", folder / f"{i}.fb") for i in range(2)]
 
 
 def test_two_processes_train_to_the_weights_of_one(start, tmp_path):
-    processes = [start("--save", tmp_path / "alone.npz"), *start_two(start, tmp_path)]
+    processes = [start("--save", tmp_path / "alone.fb"), *start_two(start, tmp_path)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert "on 2 device(s)" in processes[1].stdout.read()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.npz", "alone.npz"]
-    with np.load(tmp_path / "0.npz") as together, np.load(tmp_path / "alone.npz") as alone:
-        for name, untrained in FIXTURE_CASES["dense"].load().variables.items():
-            assert_close(together[name], alone[name])
-            assert not np.allclose(together[name], untrained)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.fb", "alone.fb"]
+    together, alone = (of.load(tmp_path / name).variables for name in ("0.fb", "alone.fb"))
+    for name, untrained in FIXTURE_CASES["dense"].load().variables.items():
+        assert_close(together[name], alone[name])
+        assert not np.allclose(together[name], untrained)
 
 
 @pytest.mark.sweep
@@ -64,9 +65,6 @@ def test_if_one_is_stopped_the_other_fails_and_the_saved_model_is_whole(start, t
     second.kill()
     first.communicate()
     assert first.returncode not in (0, -9)  # it ended by itself, before the deadline
-    case = FIXTURE_CASES["dense"]
-    graph = case.load()
-    with np.load(tmp_path / "0.npz") as saved:
-        assert saved.keys() == graph.variables.keys()
-        graph.variables = saved
+    case, graph = FIXTURE_CASES["dense"], of.load(tmp_path / "0.fb")
+    assert graph.training_config.epoch >= 2
     assert np.isfinite(graph.run(case.arrays("inputs"), "out")["out"]).all()

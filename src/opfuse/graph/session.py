@@ -82,7 +82,15 @@ class Session:
     def move(self, layout: Layout) -> None:
         """Put the model's arrays, and all later feeds, where `layout` says."""
         self.assign({name: layout.stored(name, x) for name, x in self.model.arrays.items()})
+        self.model.updater_state = {
+            name: {key: self._beside_weight(name, x) for key, x in state.items()}
+            for name, state in self.model.updater_state.items()
+        }
         self.layout = layout
+
+    def _beside_weight(self, name: str, state: Any) -> Any:
+        """An updater's array. One on the host is sent when training takes it."""
+        return put(state, self.model.arrays[name].sharding) if place_of(state) else state
 
     def laid_out(self, layout: Layout) -> "Session":
         """A session on a moved copy of the present arrays, which is kept for the next run."""
@@ -90,7 +98,7 @@ class Session:
         if kept and kept[0] is arrays and kept[1].layout == layout:
             return kept[1]
         twin = Session(copy.copy(self.model))
-        twin._queries = self._queries
+        twin._queries, twin.model.updater_state = self._queries, {}
         twin.move(layout)
         self._twin = arrays, twin
         return twin
