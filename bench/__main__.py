@@ -14,11 +14,21 @@ from bench.timing import race
 from bench.workloads import chains, networks, programs
 from opfuse.compiler.placement import default_device
 
+
+def panic(scale):
+    in_place = (work for work in chains.chains(scale) if "16M, in place" in work.name)
+    steps = (work for work in networks.training(scale) if "batch 64" in work.name)
+    return networks.under_panic((*in_place, *networks.models(scale), *steps))
+
+
 SUITES = {
     "meta-ops": chains.meta_ops,
     "chains": chains.chains,
     "programs": programs.programs,
     "models": networks.models,
+    "networks": networks.networks,
+    "training": networks.training,
+    "panic": panic,
 }
 
 

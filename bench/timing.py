@@ -3,8 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -27,27 +28,33 @@ class Contender:
         return statistics.median(self.samples)
 
 
-def contender(
-    name: str, run: Callable[[], Any], read: Callable[[Any], Any] = np.array
-) -> Contender:
-    """`run` does the work and waits for it. `read` turns what it returns into a NumPy array."""
-    start = time.perf_counter()
-    output = run()
-    first_seconds = time.perf_counter() - start
-    result = read(output)
-    del output
+def contender(name, run, read=np.array, scope=nullcontext, is_batched=False) -> Contender:
+    """`run` does the work and waits for it. `read` turns what it returns into a NumPy array.
+
+    It runs inside `scope()`. If `is_batched`, `run(n)` does the work n times.
+    """
+    with scope():
+        start = time.perf_counter()
+        output = run()
+        first_seconds = time.perf_counter() - start
+        result = read(output)
+        del output
+        for _ in range(3):
+            start = time.perf_counter()
+            run()
+        batch = max(4, int(SAMPLE_SECONDS / (time.perf_counter() - start))) if is_batched else 1
+    timed = partial(run, batch) if is_batched else run
 
     def sample():
-        # The first calls after a pause find cold caches and sleeping threads.
-        for seconds in (SAMPLE_SECONDS / 4, SAMPLE_SECONDS):
-            calls, start = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < seconds:
-                run()
-                calls += 1
+        with scope():
+            # The first calls after a pause find cold caches and sleeping threads.
+            for seconds in (SAMPLE_SECONDS / 4, SAMPLE_SECONDS):
+                calls, start = 0, time.perf_counter()
+                while (elapsed := time.perf_counter() - start) < seconds:
+                    timed()
+                    calls += batch
         return elapsed / calls
 
-    for _ in range(3):
-        run()
     return Contender(name, sample, result, first_seconds)
 
 

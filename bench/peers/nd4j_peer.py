@@ -82,3 +82,12 @@ def network(work):
             ),
             lambda outputs: outputs["out"],
         )
+
+
+def training(work):
+    for name, oracle in builds().items():
+        yield from timed(
+            name + ", panic" * work.panic,
+            lambda oracle=oracle: oracle.time_training(work.path, work.feeds(), panic=work.panic),
+            work.update,
+        )

@@ -11,17 +11,13 @@ from bench.timing import contender
 from bench.workloads.chains import Y
 
 
-def synced(function, *arguments, panic=False):
+def synced(function, *arguments):
     def run():
         result = function(*arguments)
         of.sync()
         return result
 
-    def checked():
-        with of.panic():
-            return run()
-
-    return checked if panic else run
+    return run
 
 
 def chain(work):
@@ -53,7 +49,7 @@ def chain(work):
         "opfuse, of.ops": through_ops,
     }
     if work.panic:
-        yield contender("opfuse, panic", synced(function, *map(of.array, inputs), panic=True))
+        yield contender("opfuse, panic", synced(function, *map(of.array, inputs)), scope=of.panic)
         doors = {"opfuse": function}
     for name, door in doors.items():
         yield contender(name, synced(door, *map(of.array, inputs)))
@@ -67,14 +63,26 @@ def program(work, inputs):
     yield contender("opfuse", synced(work.function, np, *map(of.array, inputs)))
 
 
+def _modes(work):
+    return {"opfuse": contextlib.nullcontext} | ({"opfuse, panic": of.panic} if work.panic else {})
+
+
 def network(work):
     feeds = work.feeds()
-    for name, scope in (("opfuse", contextlib.nullcontext), ("opfuse, panic", None))[
-        : 1 + work.panic
-    ]:
+    for name, scope in _modes(work).items():
         graph = of.load(work.path)
+        run = lambda graph=graph: np.asarray(graph.run(feeds, ["out"])["out"])  # noqa: E731
+        yield contender(name, run, scope=scope)
 
-        def run(graph=graph):
-            return np.asarray(graph.run(feeds, ["out"])["out"])
 
-        yield contender(name, run if scope else synced(run, panic=True))
+def training(work):
+    feeds = work.feeds()
+    for name, scope in _modes(work).items():
+        graph = of.load(work.path)
+        yield contender(
+            name,
+            lambda steps=1, graph=graph: graph.fit([feeds] * steps),
+            lambda _, graph=graph: work.update(graph.variables),
+            scope,
+            is_batched=True,
+        )

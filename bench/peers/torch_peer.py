@@ -5,6 +5,8 @@ import torch.nn.functional as F
 
 from bench.peers.expressions import chain_function
 from bench.timing import contender
+from bench.workloads.architectures import loop
+from bench.workloads.networks import LEARNING_RATE
 from opfuse.compiler.placement import default_device
 
 _OURS = default_device()
@@ -60,12 +62,35 @@ class Layers:
         return F.linear(x, weights.T, bias)
 
     @staticmethod
-    def conv(x, kernel, bias):
-        return F.conv2d(x, kernel, bias)
+    def conv(x, kernel, bias, stride=1, padding=0):
+        return F.conv2d(x, kernel, bias, stride, padding)
+
+    @staticmethod
+    def depthwise(x, kernel, bias, stride):
+        return F.conv2d(x, kernel.transpose(0, 1), bias, stride, 1, groups=x.shape[1])
 
     @staticmethod
     def max_pool(x):
         return F.max_pool2d(x, 2)
+
+    @staticmethod
+    def mean(x, axes):
+        return x.mean(axes)
+
+    @staticmethod
+    def layer_norm(x, gain, shift):
+        return F.layer_norm(x, gain.shape, gain, shift, eps=0.0)
+
+    @staticmethod
+    def attention(q, k, v, scale):
+        heads = (x.transpose(1, 2) for x in (q, k, v))
+        return F.scaled_dot_product_attention(*heads, scale=scale).transpose(1, 2)
+
+    @staticmethod
+    def repeat(count, body, x):
+        for _ in range(count):
+            x = body(x)
+        return x
 
 
 def _parameter(array):
@@ -76,13 +101,47 @@ def _parameter(array):
     return tensor
 
 
+def _tensor(array):
+    return torch.from_numpy(array) if DEVICE.type == "cpu" else torch.from_numpy(array).to(DEVICE)
+
+
+def _forward(work):
+    weights = {name: _parameter(array) for name, array in work.weights().items()}
+    return weights, lambda x: work.forward(Layers, lambda name, *shape: weights[name], x)
+
+
 def network(work):
     if work.panic:
         return
-    weights = {name: _parameter(array) for name, array in work.weights().items()}
-    x = work.feeds()["in"]
-    for name, forward in _forms(lambda x: work.forward(Layers, weights, x)).items():
-        if DEVICE.type == "cuda":
-            yield contender(name, lambda f=forward: f(torch.from_numpy(x).to(DEVICE)).cpu().numpy())
-        else:
-            yield contender(name, lambda f=forward: f(torch.from_numpy(x)).numpy())
+    x, forms = work.feeds()["in"], _forms(_forward(work)[1])
+    if work.forward is loop:
+        del forms["torch.compile"]  # it unrolls every pass, and compiles for minutes
+    for name, forward in forms.items():
+        yield contender(name, lambda f=forward: f(_tensor(x)).numpy(force=True))
+
+
+def training(work):
+    if work.panic:
+        return
+    for name in ("PyTorch", "torch.compile"):
+        yield _trainer(work, name)
+
+
+def _trainer(work, name):
+    (weights, forward), feeds = _forward(work), work.feeds()
+    optimizer = torch.optim.SGD(
+        [w.requires_grad_() for w in weights.values()], LEARNING_RATE, fused=True
+    )
+    loss = _forms(lambda x, label: F.binary_cross_entropy(forward(x), label))[name]
+
+    def step():
+        optimizer.zero_grad()
+        loss(_tensor(feeds["in"]), _tensor(feeds["label"])).backward()
+        optimizer.step()
+
+    def update(_):
+        return work.update(
+            {k: _read(w.permute(2, 3, 1, 0) if w.ndim == 4 else w) for k, w in weights.items()}
+        )
+
+    return contender(name, _finished(step), update)
