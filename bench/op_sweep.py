@@ -121,7 +121,7 @@ def report(rows):
     for peer in ("ND4J", "NumPy"):
         if ratios := [times[peer] / times["opfuse"] for times in rows.values() if peer in times]:
             print(
-                f"{statistics.geometric_mean(ratios):.2f}x {peer}, the geometric mean of {len(ratios)}"
+                f"{statistics.geometric_mean(ratios):.2f}x {peer}, geometric mean of {len(ratios)}"
             )
 
 

@@ -13,7 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from opfuse_lowering.dtypes import FLOATS, accumulator
+from opfuse_lowering import fused_reduction
+from opfuse_lowering.dtypes import FLOATS, accumulator, available
+
+_MIN_SEARCHED_LENGTH = 32
 
 
 def opaque(x: Array) -> Array:
@@ -96,7 +99,31 @@ def minimum(x: Array, y: Any) -> Array:
 
 def reduce_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The sum in x's dtype, accumulated in at least single precision."""
-    return jnp.sum(x, tuple(axes), accumulator(x.dtype), keepdims=keepdims).astype(x.dtype)
+    wide = x.astype(accumulator(x.dtype))
+    if x.dtype in FLOATS and _is_large(x) and axes:
+        total = _float_sum(wide, tuple(sorted(axis % x.ndim for axis in axes)))
+        return (jnp.expand_dims(total, axes) if keepdims else total).astype(x.dtype)
+    return jnp.sum(wide, tuple(axes), wide.dtype, keepdims=keepdims).astype(x.dtype)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _float_sum(x: Array, axes: tuple[int, ...]) -> Array:
+    def in_blocks(x: Array) -> Array:
+        return jnp.sum(fused_reduction.shrink(x, axes, lax.add, 0), axes)
+
+    return lax.platform_dependent(x, cpu=in_blocks, default=partial(jnp.sum, axis=axes))
+
+
+@_float_sum.defjvp
+def _float_sum_jvp(
+    axes: tuple[int, ...], primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    return _float_sum(*primals, axes), jnp.sum(*tangents, axes)
+
+
+def _is_large(x: Array) -> bool:
+    """Whether x is on one device, and too large for a copy of it to stay in the cache."""
+    return isinstance(x.size, int) and x.size >= fused_reduction.MIN_SIZE and not is_spread(x)
 
 
 def reduce_mean(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
@@ -117,6 +144,19 @@ def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     return jnp.expand_dims(result, axes) if keepdims else result
 
 
+def first_extremum(x: Array, largest: bool) -> Array:
+    """Argmax or argmin along the last axis. XLA's own is thirty times slower on long CPU rows."""
+    length, axes = x.shape[-1], (x.ndim - 1,)
+    is_long = isinstance(length, int) and _MIN_SEARCHED_LENGTH <= length < 2**31
+    if not is_long or x.dtype not in FLOATS or is_spread(x):
+        return x.argmax(-1) if largest else x.argmin(-1)
+    x = lax.stop_gradient(x)
+    wins = (x == _extremum(x, axes, largest)[..., None]) | (x != x)
+    places = jnp.where(wins, lax.broadcasted_iota(np.int32, x.shape, axes[0]), length)
+    first, found = fused_reduction.reduce_with_flag(places, wins, axes, lax.min, length)
+    return jnp.where(found, first, 0).astype(available(np.int64))
+
+
 def _extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
     if x.dtype in FLOATS:
         return _float_extremum(x, axes, largest)
@@ -132,12 +172,11 @@ def _float_extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
     pick = lax.max if largest else lax.min
     if is_spread(x):  # devices can combine their shards only by XLA's own reductions
         return jnp.where(jnp.any(x != x, axes), np.nan, lax.reduce(x, start, pick, axes))
-    if x.ndim - 1 not in axes:
-        return lax.reduce(x, start, maximum if largest else minimum, axes)
-    result, has_nan = lax.reduce(
-        (x, x != x), (start, False), lambda a, b: (pick(a[0], b[0]), a[1] | b[1]), axes
-    )
-    return jnp.where(has_nan, np.nan, result)
+    if x.ndim - 1 in axes:
+        return fused_reduction.reduce(x, axes, pick, start)
+    if axes and _is_large(x):
+        x = fused_reduction.shrink(x, axes, pick, start)
+    return lax.reduce(x, start, maximum if largest else minimum, axes)
 
 
 @_float_extremum.defjvp

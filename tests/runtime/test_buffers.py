@@ -162,3 +162,18 @@ def test_a_large_result_compiles_once():
             y = np.cos(x)
             jax.block_until_ready(y)
     assert counts.compiles == 0
+
+
+@pytest.mark.parametrize("side", [64, 512])
+def test_a_stencil_stores_only_its_new_values(side):
+    def smooth(u):
+        u[1:-1, 1:-1] = (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) / 4
+
+    expected = np.random.default_rng(0).random((side, side))
+    u = of.array(expected)
+    if side == 512:
+        stored = [k for k in of.explain(smooth, u).kernels if k.bytes_written > u.nbytes / 2]
+        assert len([kernel for kernel in stored if "assign" not in kernel.ops]) == 1
+    of.jit(smooth)(u)
+    smooth(expected)
+    np.testing.assert_allclose(u, expected)

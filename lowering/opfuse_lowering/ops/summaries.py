@@ -21,6 +21,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.numerics import first_extremum
 from opfuse_lowering.ops.reductions import as_rows
 
 _HASH_BLOCK = 32
@@ -99,7 +100,11 @@ def ismax(x: Array, axis: Ints = (), dtype: DType | None = None) -> Array:
     spanned = [size if index in axes else 1 for index, size in enumerate(values.shape)]
     kept = [1 if index in axes else size for index, size in enumerate(values.shape)]
     position = jnp.arange(math.prod(spanned)).reshape(spanned)
-    first = jnp.argmax(as_rows(values, axes), -1).reshape(kept) if x.size else jnp.zeros(kept, int)
+    first = (
+        first_extremum(as_rows(values, axes), True).reshape(kept)
+        if x.size
+        else jnp.zeros(kept, int)
+    )
     return (position == first).reshape(x.shape).astype(x.dtype if dtype is None else dtype)
 
 

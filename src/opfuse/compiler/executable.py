@@ -19,6 +19,7 @@ from opfuse.compiler.inspection import Compilation
 from opfuse.compiler.lowering import inline
 from opfuse.compiler.placement import common_place, place_of, put, replicated
 from opfuse.compiler.program import Fingerprint, Program
+from opfuse.compiler.tuning import tuning
 from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import collect_checks
 
@@ -97,6 +98,7 @@ class Executable:
             out_shardings=layouts if any(layouts) else None,
             donate_argnums=range(program.donated),
             keep_unused=program.donated > 0 or bool(inputs),
+            compiler_options=tuning(),
         )
         self._launch: Callable[..., list[jax.Array]] = self.function
         self._sharding = next((place.sharding for place in inputs if place.sharding), None)

@@ -1,5 +1,6 @@
 """From a Program to JAX operations."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import jax
@@ -9,6 +10,8 @@ from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.program import Call, Program
 from opfuse.compiler.typed_op import trace_op
 from opfuse_lowering.checks import SizeNeeded, collect_checks, forward_checks
+
+_MIN_APART_SIZE = 1 << 14
 
 
 def inline(
@@ -22,11 +25,21 @@ def inline(
     A trace that Programs with other locations will share must not be `located`.
     """
     values = dict(zip((*program.arrays, *program.scalars), (*arrays, *scalars), strict=True))
+    readers = Counter(value for call in program.calls for value in call.reads)
     for index, call in enumerate(program.calls):
         with Scope(call.op.name, index, call.location if located else None).entered():
             operands = [values[value] for value in call.inputs]
             guarded = call.op.checks and call.op.binding.destinations and not call.op.needs_size
-            results = _trace_guarded(call, operands) if guarded else _trace(call, operands)
+            if guarded:
+                results = _trace_guarded(call, operands)
+            elif (
+                call.op.name == "assign"
+                and call.op.binding.op.updates
+                and readers[call.inputs[0]] > 2
+            ):
+                results = _trace_apart(call, operands)
+            else:
+                results = _trace(call, operands)
         values.update(zip(call.outputs, results, strict=True))
     return [values[value] for value in program.outputs]
 
@@ -34,6 +47,29 @@ def inline(
 def _trace(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:
     results = trace_op(call.op.binding, *operands, location=call.location)
     return [results.size] if isinstance(results, SizeNeeded) else jax.tree.leaves(results)
+
+
+def _trace_apart(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:
+    """Trace the update of an array that others read too, as a stencil's is.
+
+    On CPU, XLA would fuse the arithmetic into the update and store each slice that it reads. A
+    branch that is always taken makes it fuse the slices instead, and store only the new values.
+    """
+    types = call.op.operands
+    offsets = [x for x, type in zip(operands[2:], types[2:], strict=True) if type.scalar]
+    is_large = (
+        len(types) > 2 and isinstance(types[1].size, int) and types[1].size >= _MIN_APART_SIZE
+    )
+    if call.op.checks or not (is_large and offsets and call.op.results == types[:1]):
+        return _trace(call, operands)
+
+    def update(*operands: jax.Array) -> list[jax.Array]:
+        return _trace(call, operands)
+
+    def in_a_branch(*operands: jax.Array) -> list[jax.Array]:
+        return jax.lax.cond(offsets[0] >= 0, update, lambda x, *_: [x], *operands)
+
+    return jax.lax.platform_dependent(*operands, cpu=in_a_branch, default=update)
 
 
 def _trace_guarded(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:

@@ -25,13 +25,13 @@ def _quotient(total: Array, count: Any) -> Array:
 
 
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
-    return _quotient(jnp.sum(x, axes, keepdims=keepdims), math.prod(x.shape[a] for a in axes))
+    return _quotient(numerics.reduce_sum(x, axes, keepdims), math.prod(x.shape[a] for a in axes))
 
 
 def _var(x: Array, axes: Axes, keepdims: bool, ddof: float = 0) -> Array:
     squares = jnp.abs(x - _mean(x, axes, True)) ** 2
     count = max(math.prod(x.shape[axis] for axis in axes) - ddof, 0)
-    return _quotient(jnp.sum(squares, axes, keepdims=keepdims), count)
+    return _quotient(numerics.reduce_sum(squares, axes, keepdims), count)
 
 
 def _extremum(reduce: Callable[..., Array], x: Array, axes: Axes, keepdims: bool) -> Array:
@@ -40,12 +40,14 @@ def _extremum(reduce: Callable[..., Array], x: Array, axes: Axes, keepdims: bool
     return reduce(x, axes, keepdims)
 
 
-def _position(find: Callable[..., Array], x: Array, axes: Axes, keepdims: bool) -> Array:
-    return find(x, axes[0] if len(axes) == 1 else None, keepdims=keepdims)
+def _position(largest: bool, x: Array, axes: Axes, keepdims: bool) -> Array:
+    rows = jnp.moveaxis(x, axes[0], -1) if len(axes) == 1 else x.ravel()
+    position = numerics.first_extremum(rows, largest)
+    return jnp.expand_dims(position, axes) if keepdims else position
 
 
 _REDUCTIONS: dict[Any, tuple[str, Callable[..., Array]]] = {
-    np.sum: ("reduce_sum", lambda x, axes, keepdims: jnp.sum(x, axes, x.dtype, keepdims=keepdims)),
+    np.sum: ("reduce_sum", numerics.reduce_sum),
     np.prod: (
         "reduce_prod",
         lambda x, axes, keepdims: jnp.prod(x, axes, x.dtype, keepdims=keepdims),
@@ -55,8 +57,8 @@ _REDUCTIONS: dict[Any, tuple[str, Callable[..., Array]]] = {
     np.std: ("reduce_stdev", lambda *args, **ddof: numerics.sqrt(_var(*args, **ddof))),
     np.max: ("reduce_max", partial(_extremum, numerics.reduce_max)),
     np.min: ("reduce_min", partial(_extremum, numerics.reduce_min)),
-    np.argmax: ("argmax", partial(_position, jnp.argmax)),
-    np.argmin: ("argmin", partial(_position, jnp.argmin)),
+    np.argmax: ("argmax", partial(_position, True)),
+    np.argmin: ("argmin", partial(_position, False)),
     np.any: ("any", lambda x, axes, keepdims: jnp.any(x, axes, keepdims=keepdims)),
     np.all: ("all", lambda x, axes, keepdims: jnp.all(x, axes, keepdims=keepdims)),
     np.count_nonzero: (
@@ -91,7 +93,7 @@ def _selected(x: Array, mask: Array, function: Any, whole: bool) -> Array:
     """The sum or mean of `x[mask]`, over everything or over its first axis."""
     x, result = _prepared(function, x, None)
     axes = tuple(range(x.ndim if whole else mask.ndim))
-    total = jnp.sum(jnp.where(spread(mask, x.ndim), x, 0), axes)
+    total = numerics.reduce_sum(jnp.where(spread(mask, x.ndim), x, 0), axes)
     count = jnp.sum(mask) * math.prod(x.shape[mask.ndim : len(axes)])
     return calls.convert(total if function is np.sum else _quotient(total, count), result)
 
