@@ -138,7 +138,7 @@ def list_entries(
     """One list, up to its last field that is required or has something to say."""
     entries: list[Any] = []
     length, is_cut = 0, False
-    for name, width, grouped, required in op.convention.fields.get(kind, ()):
+    for name, width, _, required in op.convention.fields.get(kind, ()):
         value = values.get(name)
         if name in fed or not _is_plain(value):
             entries += [0] * (width or 0)
@@ -147,7 +147,7 @@ def list_entries(
             is_cut |= not required and name != "_" and value is None
         elif not is_cut:
             value = value if kind == "sargs" else _number(op, name, value)
-            entries += value if isinstance(value, tuple) else [value] * (width if grouped else 1)
+            entries += value if isinstance(value, tuple) else [value] * (width or 1)
             length = len(entries)
     return entries[:length]
 

@@ -87,6 +87,7 @@ def test_batchnorm_runs(data_format, nd4j, path):
     [
         training.Adam(training.Cycle(0.01, 0.1, 6, 1)),
         training.AMSGrad(training.Piecewise({0: 0.1, 3: 0.01})),
+        training.AdaBelief(0.01),
         training.AdaMax(training.Step(0.1, 0.5, 1, by="epoch")),
         training.Nadam(training.Sigmoid(0.005, 0.5, 2)),
         training.RmsProp(training.Poly(0.01, -2, 5)),

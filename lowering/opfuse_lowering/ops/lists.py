@@ -21,6 +21,7 @@ from opfuse_lowering import (
     require,
     require_rank,
 )
+from opfuse_lowering.encoding import as_input
 from opfuse_lowering.list_layout import OUTGROWN, is_blank, require_pieces
 from opfuse_lowering.positions import as_indices, checked_indices, is_last, take
 
@@ -65,6 +66,7 @@ def _places(indices: Array, length: int) -> Array:
     synonyms=f"{_names('')} {_names('Create')}",
     inputs="| size",
     iargs="| size",
+    encode=lambda named: {"inputs": [as_input(named["size"])], "iargs": ()},
 )
 def create_list(size: int) -> tuple[Array, Array]:
     """A blank list of `size` elements, twice: as its handle, and as its first flow value."""

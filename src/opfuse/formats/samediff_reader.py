@@ -128,6 +128,7 @@ def _node(fields: Fields, names: dict[int, dict[int, str]]) -> Node:
         fields["op_number"],
         scalar=fields["scalar"] and read_flat_array(fields["scalar"]),
         properties={each["name"]: _property(each) for each in fields["properties"] or ()},
+        named=None,
         **{key: _tuple(fields[key]) for key in _NODE_LISTS},
     )
 

@@ -36,7 +36,7 @@ def find_op(node: Node) -> Op:
         return registry.find("lin_space")
     if node.op_type in _LEGACY:
         return _find_legacy(node)
-    if node.op_name == "scatter_update" and not node.iargs:
+    if node.op_name == "scatter_update" and not (node.iargs or node.named):
         return registry.find("scatter_upd")  # Java names TensorFlow's op after another of ND4J's
     try:
         return registry.find(node.op_name)

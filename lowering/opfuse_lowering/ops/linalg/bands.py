@@ -141,7 +141,7 @@ def _sizes_as_iargs(named: Mapping[str, Any]) -> dict[str, Any]:
     lists = named["rows"], named["columns"], named["batch_shape"]
     if any(map(is_opaque, lists)):
         return {"targs": [named["dtype"]]}
-    sizes = sum(lists, ())
+    sizes = tuple(size for each in lists for size in each)
     sizes = sizes if sizes[0] in _ORDERS else (_ORDERS[0], *sizes)
     return {"rows": sizes, "columns": (), "batch_shape": (), "targs": [named["dtype"]]}
 

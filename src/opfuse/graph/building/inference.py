@@ -163,10 +163,10 @@ def _trial_shapes(
                 )
 
     seen = []
-    for shapes in every():
-        if shapes not in seen:
-            seen.append(shapes)
-            yield shapes
+    for trial in every():
+        if trial not in seen:
+            seen.append(trial)
+            yield trial
 
 
 def _attempt(op: Op, named: Mapping[str, Any], shapes: Mapping[GraphValue, Any]) -> Trial:

@@ -171,7 +171,7 @@ class GraphValue(Symbolic):
         raise TypeError(f"{self!r} has no value until the graph runs; use `of.ops` on it")
 
     def __repr__(self) -> str:
-        sizes = self.shape and tuple(-1 if size is None else size for size in self.shape)
+        sizes = None if self.shape is None else tuple(-1 if n is None else n for n in self.shape)
         return f"<{self.name!r}: {describe(Variable('', self._variable.kind, self.dtype, sizes))}>"
 
 

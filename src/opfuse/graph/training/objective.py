@@ -41,7 +41,7 @@ _TOTAL = define("total_loss", _total, dtypes=FLOATS)
 
 def loss_names(model: Model) -> tuple[str, ...]:
     """The model's losses. If it names none, its one final result serves, as in ND4J."""
-    names = model.loss_variables or (model.training_config or {}).get("lossVariables")
+    names = model.loss_variables or (model.training_config or {}).get("lossVariables") or []
     if not names and len(names := likely_outputs(model)) != 1:
         cause = "the graph names no loss; set `loss_variables`"
         raise OpError(cause, status=OpStatus.BAD_GRAPH)
@@ -98,7 +98,9 @@ class Objective:
         self._runner = Runner(self._model)
         self._is_split = False
         kinds = {name: self._model.kind_of(name) for name in query.stored}
-        self._frozen = [n for n in kinds if kinds[n] is Kind.VARIABLE and n not in self.varied]
+        self._frozen: list[Name] = [
+            n for n in kinds if kinds[n] is Kind.VARIABLE and n not in self.varied
+        ]
         self._guards: tuple[Name, ...] = ()
         self._programs: BoundedCache[tuple, Differentiated] = BoundedCache(_MAX_PROGRAMS)
         self._lock = threading.Lock()
@@ -126,7 +128,7 @@ class Objective:
     def _prepare(
         self, stored: Mapping[Any, Any], fed: Mapping[Name, Any], is_split: bool
     ) -> tuple[Differentiated, dict[Name, Any]]:
-        values = {**fed, **{name: stored[name] for name in self._frozen}}
+        values: dict[Name, Any] = {**fed, **{name: stored[name] for name in self._frozen}}
         if is_split:
             results = self._runner.run(self._prelude, {**stored, **fed})
             values.update(zip(self._prelude.outputs, results, strict=True))

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Sized
 from typing import Any
 
-import jax
 import numpy as np
 
 _STEPS_IN_FLIGHT = 32  # a loss this old is read at no cost, and reading it bounds the backlog
@@ -26,7 +25,7 @@ class LossCurve(list[float]):
 class Progress:
     def __init__(self, batches: Iterable[Any], epochs: int) -> None:
         self._curve = LossCurve()
-        self._pending: deque[jax.Array] = deque()
+        self._pending: deque[Any] = deque()
         self._epoch_ends = [0]
         self._epochs = epochs
         self._bar = None
@@ -36,7 +35,7 @@ class Progress:
             total = len(batches) * epochs if isinstance(batches, Sized) else None
             self._bar = tqdm(total=total, unit="batch", desc=f"epoch 1/{epochs}")
 
-    def step_done(self, loss: jax.Array) -> None:
+    def step_done(self, loss: Any) -> None:
         self._pending.append(loss)
         self._read(0 if self._bar is not None and loss.is_ready() else _STEPS_IN_FLIGHT)
         if self._bar is not None:

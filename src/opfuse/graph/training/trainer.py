@@ -70,7 +70,7 @@ class Trainer:
         objective, stored = self._objective(losses, tuple(wrt)), self._model.arrays
         fed = _captured(objective.fed(feeds))
         found, values = objective.prepare(stored, fed)
-        known: dict[Name, Any] = {**stored, **feeds, **fed}
+        known: dict[Any, Any] = {**stored, **feeds, **fed}
         arrays = [*map(known.__getitem__, objective.varied), *found.other_arrays(values)]
         _, *outputs = launch(found.program, arrays, found.scalars, current.modes).checked()
         gradients = dict(zip(objective.varied, outputs, strict=True))
