@@ -1,6 +1,7 @@
 """Validation passes a sound op or graph, and names what is wrong with a faulty one."""
 
 import itertools
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import opfuse as of
+from opfuse.diagnostics import validation
 from opfuse_lowering import FLOATS, Array, declare_backprop
 from opfuse_lowering.numerics import opaque
 from tests.support.models import FIXTURE_CASES
@@ -67,7 +69,7 @@ def failures(validate, *arguments, **options):
 def test_sound_op_passes_every_check():
     expectations = {"expected": [2 * X * X], "shapes": [(2, 3)], "dtypes": ["float32"]}
     report = of.validate_op("user_scaled_product", [X, X], targs=[2], **expectations)
-    every = ["types", "values", "inputs", "fusion", "gradient", "backprop"]
+    every = ["types", "values", "inputs", "fusion", "gradient", "backprop", "round trip"]
     assert report == (every, {})
 
 
@@ -123,6 +125,18 @@ def test_op_that_differs_when_fused():
     assert "fusion" in failures(of.validate_op, "user_fickle", [X], checks="fusion")
 
 
+def test_argument_that_a_file_loses(monkeypatch):
+    def lossy(path, read=validation.read_model):
+        model = read(path)
+        model.nodes[0] = replace(model.nodes[0], targs=())
+        return model
+
+    monkeypatch.setattr(validation, "read_model", lossy)
+    assert list(failures(of.validate_op, "user_scaled_product", [X, X], targs=[2])) == [
+        "round trip"
+    ]
+
+
 def test_bad_requests():
     with pytest.raises(ValueError, match="expected some of the checks"):
         of.validate_op("identity", [X], checks=["gradients"])
@@ -134,7 +148,7 @@ def test_saved_graph():
     case = FIXTURE_CASES["dense"]
     graph, feeds, expected = case.load(), case.arrays("inputs"), case.arrays("expected")
     report = of.validate_graph(graph, feeds, expected, tolerance=1e-4)
-    assert report.passed == ["values", "inputs", "fusion"]
+    assert report.passed == ["values", "inputs", "fusion", "round trip"]
     assert "float64" in report.skipped["gradient"]
     found = failures(of.validate_graph, graph, feeds, {"out": jnp.flip(expected["out"])})
     assert "variable out" in found["values"]

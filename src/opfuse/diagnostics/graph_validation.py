@@ -13,6 +13,7 @@ from opfuse.diagnostics.validation import (
     Report,
     assert_expected,
     assert_gradients,
+    assert_round_trip,
     run_checks,
 )
 from opfuse.runtime import random_keys
@@ -32,7 +33,7 @@ def validate_graph(
 
     Args:
         expected: By variable, an array, or a function that gives None or a complaint.
-        checks: Some of "values", "inputs", "fusion" and "gradient"; all by default.
+        checks: Some of "values", "inputs", "fusion", "gradient" and "round trip"; all by default.
     """
     given, wanted = dict(feeds or {}), dict(expected or {})
     outputs = list(wanted) or graph.outputs
@@ -60,6 +61,7 @@ def validate_graph(
         "inputs": check_inputs,
         "fusion": check_fusion,
         "gradient": lambda: _check_gradients(graph, given, elements, tolerance),
+        "round trip": lambda: assert_round_trip(graph.model, given, outputs),
     }
     return run_checks("the graph", every, checks)
 

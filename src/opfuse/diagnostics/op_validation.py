@@ -18,20 +18,25 @@ from opfuse.diagnostics.validation import (
     Report,
     assert_expected,
     assert_gradients,
+    assert_round_trip,
     run_checks,
 )
+from opfuse.graph.model import Kind, Model, Node, Variable
 from opfuse.runtime import dispatch, random_keys
 from opfuse.runtime.execution import execute
 from opfuse.runtime.ndarray import array
 from opfuse.runtime.scopes import eager, listen
 from opfuse_lowering import FLOATS, Arguments, OpError, registry
 from opfuse_lowering.binding import bind
-from opfuse_lowering.dtypes import as_dtype
+from opfuse_lowering.dtypes import BY_CODE, as_dtype
+from opfuse_lowering.name_hash import name_hash
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Role
 
 UNTRACEABLE = "it has no array to trace, or its shape depends on data"
 NOT_FLOATING = "it has no floating input or result"
+
+_CODES = {dtype: code for code, dtype in BY_CODE.items()}
 
 
 def validate_op(
@@ -57,8 +62,8 @@ def validate_op(
         shapes, dtypes: Those of each output.
         tolerance: A floor under the relative tolerance, which otherwise follows the dtype.
         elements: How many elements of each input have their gradient checked one by one.
-        checks: Some of "types", "values", "inputs", "fusion", "gradient" and "backprop"; all
-            by default.
+        checks: Some of "types", "values", "inputs", "fusion", "gradient", "backprop" and
+            "round trip"; all by default.
     """
     arguments = Arguments(list(map(np.asarray, inputs)), iargs, targs, bargs, dargs, sargs)
     case = _Case(registry.find(name), name, arguments, tolerance)
@@ -69,6 +74,7 @@ def validate_op(
         "fusion": case.check_fusion,
         "gradient": lambda: case.check_gradient(elements),
         "backprop": case.check_backprop,
+        "round trip": case.check_round_trip,
     }
     return run_checks(name, every, checks)
 
@@ -180,6 +186,31 @@ class _Case:
             raise NotApplicable(f"{name} takes other arguments: {error}") from None
         floor = max(FINITE_DIFFERENCE, self._tolerance)
         assert_all_close(results[: len(expected)], expected, floor)
+
+    def check_round_trip(self) -> None:
+        if not self._op.declarable:
+            raise NotApplicable("a file holds it only as a legacy op")
+        inputs, iargs, targs, bargs, dargs, sargs, _ = self._arguments
+        feeds = {f"input{position}": x for position, x in enumerate(inputs)}
+        outputs = {f"output{position}": y for position, y in enumerate(self.results)}
+        node = Node(
+            "node",
+            self._op.name,
+            tuple(feeds),
+            tuple(outputs),
+            op_number=name_hash(self._op.name),
+            iargs=tuple(map(int, iargs)),
+            targs=tuple(map(float, targs)),
+            bargs=tuple(map(bool, bargs)),
+            dargs=tuple(_CODES[as_dtype(dtype)] for dtype in dargs),
+            sargs=tuple(sargs),
+        )
+        variables = {
+            name: Variable(name, kind, value.dtype, value.shape)
+            for kind, values in ((Kind.PLACEHOLDER, feeds), (Kind.ARRAY, outputs))
+            for name, value in values.items()
+        }
+        assert_round_trip(Model(variables, [node]), feeds, list(outputs))
 
 
 class _Objective:

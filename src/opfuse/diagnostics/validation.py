@@ -1,11 +1,19 @@
 """What validating an op and validating a graph have in common."""
 
-from collections.abc import Callable, Collection, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opfuse.diagnostics.tolerances import FINITE_DIFFERENCE, assert_close
+from opfuse.formats.errors import FormatError
+from opfuse.formats.samediff_reader import read_model
+from opfuse.formats.samediff_writer import write_model
+from opfuse.graph.model import Model
+from opfuse.graph.session import Session
+from opfuse.runtime import random_keys
 from opfuse.runtime.audience import as_names
 from opfuse_lowering.status import OpError
 
@@ -49,7 +57,7 @@ def run_checks(
             report.passed.append(name)
         except NotApplicable as reason:
             report.skipped[name] = str(reason)
-        except (AssertionError, OpError) as failure:
+        except (AssertionError, FormatError, OpError) as failure:
             failures[name] = str(failure)
     if failures:
         raise ValidationError(subject, failures)
@@ -96,3 +104,23 @@ def assert_gradients(
             compare({name: direction}, f"the gradient by {name} at {index}")
     directions = {name: rng.uniform(-2, 2, array.shape) for name, array in arrays.items()}
     compare(directions, f"the gradient by {', '.join(arrays)}, along a random direction")
+
+
+def assert_round_trip(model: Model, feeds: Mapping[str, Any], outputs: Sequence[str]) -> None:
+    """Saving and loading keeps the model's wiring, and its outputs to the bit."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_model(model, Path(folder, "model.fb"))
+        loaded = read_model(Path(folder, "model.fb"))
+    if changed := _wiring(model) ^ _wiring(loaded):
+        raise AssertionError(f"saving and loading changes {min(changed)[0]!r}")
+    results = []
+    for each in (model, loaded):
+        with random_keys.repeatable():
+            results.append(list(map(np.asarray, Session(each).run(feeds, tuple(outputs)))))
+    for name, before, after in zip(outputs, *results, strict=True):
+        np.testing.assert_array_equal(after, before, f"{name}, once loaded", strict=True)
+
+
+def _wiring(model: Model) -> set[tuple[str, ...]]:
+    variables = {(variable.name, variable.kind.name) for variable in model.variables.values()}
+    return {*variables, *((node.name, *node.inputs, "to", *node.outputs) for node in model.nodes)}
