@@ -37,9 +37,9 @@ class Condition:
     def _mask(self, x: Any) -> Any:
         raise NotImplementedError
 
-    def _arguments(self, x: Any) -> tuple[Any, ...]:
+    def _arguments(self, x: Any) -> dict[str, Any]:
         """The array, mode and values by which an op that takes one condition tests for this one."""
-        return self._mask(x), "not_equals"
+        return {"x": self._mask(x), "mode": "not_equals"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,10 +48,10 @@ class _Single(Condition):
     values: tuple[float, ...] = ()  # the value and the epsilon, as far as the mode uses them
 
     def _mask(self, x: Any) -> Any:
-        return ops.match_condition_transform(*self._arguments(x))
+        return ops.match_condition_transform(**self._arguments(x))
 
-    def _arguments(self, x: Any) -> tuple[Any, ...]:
-        return x, self.mode, *self.values
+    def _arguments(self, x: Any) -> dict[str, Any]:
+        return {"x": x, "mode": self.mode, **dict(zip(("value", "eps"), self.values, strict=False))}
 
     def __repr__(self) -> str:
         return f"{self.mode}({', '.join(map(repr, self.values))})"
@@ -63,8 +63,8 @@ class _Combined(Condition):
     parts: tuple[Condition, ...]
 
     def _mask(self, x: Any) -> Any:
-        combine = {"&": ops.boolean_and, "|": ops.boolean_or, "~": ops.boolean_not}[self.symbol]
-        return combine(*(part._mask(x) for part in self.parts))
+        combine: Any = {"&": ops.boolean_and, "|": ops.boolean_or, "~": ops.boolean_not}
+        return combine[self.symbol](*(part._mask(x) for part in self.parts))
 
     def __repr__(self) -> str:
         joined = f" {self.symbol} ".join(map(repr, self.parts))
@@ -159,19 +159,19 @@ def match(x: Any, condition: Condition) -> Any:
 def count(x: Any, condition: Condition, axis: Axis = None, keepdims: bool = False) -> Any:
     """How many elements meet the condition, over `axis` or over everything."""
     arguments = _checked(condition, "count")._arguments(_operand(x))
-    return ops.match_condition(*arguments, axis=axis, keepdims=keepdims)
+    return ops.match_condition(**arguments, axis=axis, keepdims=keepdims)
 
 
 def first_index(x: Any, condition: Condition, axis: Axis = None, keepdims: bool = False) -> Any:
     """The position, flat over `axis`, of the first element that meets the condition, or -1."""
     arguments = _checked(condition, "first_index")._arguments(_operand(x))
-    return ops.first_index(*arguments, axis=axis, keepdims=keepdims)
+    return ops.first_index(**arguments, axis=axis, keepdims=keepdims)
 
 
 def last_index(x: Any, condition: Condition, axis: Axis = None, keepdims: bool = False) -> Any:
     """The position, flat over `axis`, of the last element that meets the condition, or -1."""
     arguments = _checked(condition, "last_index")._arguments(_operand(x))
-    return ops.last_index(*arguments, axis=axis, keepdims=keepdims)
+    return ops.last_index(**arguments, axis=axis, keepdims=keepdims)
 
 
 def replace_where(

@@ -24,6 +24,7 @@ from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import collect_checks
 
 MAX_EXECUTABLES = 1024
+_POLLS = range(300)  # some 50 microseconds
 
 with jax.core.eval_context():
     _NO_TRACE = find_top_trace(())
@@ -45,12 +46,20 @@ counters = Counters()
 _launched: deque[ref[jax.Array]] = deque(maxlen=256)
 
 
+def finished(output: Any) -> Any:
+    """`output`, once it is computed. Going to sleep and waking takes longer than a small launch."""
+    for _ in _POLLS:
+        if output.is_ready():
+            break
+    return output.block_until_ready()
+
+
 def wait_for_launches() -> None:
     """Wait for the latest outputs that anything still holds. A device runs launches in order."""
     for reference in tuple(_launched):
         output = reference()
         if output is not None and not output.is_deleted():
-            output.block_until_ready()
+            finished(output)
     _launched.clear()
 
 
@@ -154,7 +163,7 @@ class Executable:
             return self(arrays, scalars)
         counters.launches += 1
         _launched.extend(map(ref, outputs))
-        return outputs, np.asarray(outputs.pop()).tolist() if self._can_fail else []
+        return outputs, np.asarray(finished(outputs.pop())).tolist() if self._can_fail else []
 
 
 _cache: OrderedDict[Fingerprint, Executable] = OrderedDict()

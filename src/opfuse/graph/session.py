@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opfuse.compiler.buffers import on_device, private_copy
-from opfuse.compiler.executable import FixedScalars
+from opfuse.compiler.executable import FixedScalars, finished
 from opfuse.compiler.placement import common_place, place_of, put, put_like, replicated
 from opfuse.graph.cache import BoundedCache
 from opfuse.graph.feeds import as_array, check_names, explain_shapes, unknown_name
@@ -155,7 +155,7 @@ class Session:
             return self._prepare_and_run(query, fed, tuple(key))
         if is_borrowed:
             # XLA reads the caller's memory in place. Waiting costs less than a copy would.
-            results[0].block_until_ready()
+            finished(results[0])
         return [results[position] for position in prepared.results]
 
     def _prepare_and_run(self, query: Query, fed: list[Any], key: tuple) -> list[Any]:

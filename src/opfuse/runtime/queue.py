@@ -12,7 +12,7 @@ import numpy as np
 
 from opfuse.compiler import buffers
 from opfuse.compiler.donation import MIN_SPARE_BYTES
-from opfuse.compiler.executable import counters, wait_for_launches
+from opfuse.compiler.executable import counters, finished, wait_for_launches
 from opfuse.runtime import reasons, recompiles, sites
 from opfuse.runtime.batch import Batch, Entry, lock, nothing
 from opfuse.runtime.modes import Modes, current
@@ -188,7 +188,8 @@ def launched(value: Value, reason: str = reasons.READ) -> Any:
 
 def read(value: Value, reason: str = reasons.READ) -> np.ndarray:
     """The value on the host, read-only. XLA copies a donated buffer that such a view shows."""
-    array = np.asarray(launched(value, reason)).view()
+    buffer = launched(value, reason)
+    array = np.asarray(buffer if buffer.__class__ is np.ndarray else finished(buffer)).view()
     array.flags.writeable = False
     return array
 
