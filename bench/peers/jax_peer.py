@@ -48,6 +48,7 @@ def chain(work):
 
 
 class Layers:
+    swish = staticmethod(jax.nn.swish)
     relu, sigmoid, tanh, softmax = map(
         staticmethod, (jax.nn.relu, jax.nn.sigmoid, jnp.tanh, jax.nn.softmax)
     )

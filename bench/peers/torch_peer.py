@@ -51,6 +51,7 @@ def program(work, inputs):
 
 
 class Layers:
+    swish = staticmethod(F.silu)
     relu, sigmoid, tanh = map(staticmethod, (torch.relu, torch.sigmoid, torch.tanh))
 
     @staticmethod

@@ -71,7 +71,7 @@ def transformer(nn, w, x, length=64, width=128, heads=4):
         attended = nn.attention(q, k, v, (width // heads) ** -0.5).reshape(-1, width)
         x = x + _linear(nn, w, attended, f"{layer}.o", width, width)
         x = nn.layer_norm(x, w(f"{layer}.gain1", width), w(f"{layer}.shift1", width))
-        hidden = nn.relu(_linear(nn, w, x, f"{layer}.up", width, 4 * width))
+        hidden = nn.swish(_linear(nn, w, x, f"{layer}.up", width, 4 * width))
         x = x + _linear(nn, w, hidden, f"{layer}.down", 4 * width, width)
         x = nn.layer_norm(x, w(f"{layer}.gain2", width), w(f"{layer}.shift2", width))
     return nn.softmax(

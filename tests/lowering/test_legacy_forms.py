@@ -2,11 +2,8 @@
 
 import pytest
 
-from opfuse_lowering import registry
-from tests.support.legacy_calls import legacy_calls, record_of
+from tests.support.legacy_calls import PLACES, legacy_calls, record_of
 from tests.support.tolerances import assert_close
-
-PLACES = [place for place in registry.legacy_forms() if place.family != "random"]
 
 
 @pytest.mark.parametrize("place", PLACES, ids=lambda place: f"{place.family}.{place.name}")

@@ -3,18 +3,16 @@
 import pytest
 
 import opfuse as of
-from opfuse_lowering import registry
 from tests.nd4j.oracle import Nd4jCrash, Nd4jRefusal
 from tests.records import RECORDS
 from tests.support.differences import DIFFERENCES
-from tests.support.legacy_calls import legacy_calls, record_of
+from tests.support.legacy_calls import PLACES, legacy_calls, record_of
 from tests.support.records import Draw
 from tests.support.tolerances import ND4J_FLOOR, assert_close
 
 pytestmark = pytest.mark.nd4j
 
 DECLARABLE = sorted(name for name, record in RECORDS.items() if record.op.declarable)
-PLACES = [place for place in registry.legacy_forms() if place.family != "random"]
 DTYPES = ("float32", "float64", "int32", "int64", "bool")
 
 

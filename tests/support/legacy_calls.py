@@ -11,6 +11,13 @@ from opfuse_lowering.parameters import Role
 from tests.records import RECORDS
 from tests.support.records import Draw, is_floating
 
+# Random ops have tests of their own, and ops that tests declare have no record.
+PLACES = [
+    place
+    for place, form in registry.legacy_forms().items()
+    if place.family != "random" and not form.base.name.startswith("user_")
+]
+
 
 @dataclass
 class LegacyCall:

@@ -92,7 +92,8 @@ def _extend(entries: Sequence[Entry], edge: tuple[Any, ...], frame: FrameType) -
         error.location = sites.describe(frame.f_code, frame.f_lasti)
         raise
     assert node.op
-    recompiles.note(node.op, frame)
+    if not thread.batch.is_recording:  # a recording is one compile, however many ops it has
+        recompiles.note(node.op, frame)
     return node
 
 
