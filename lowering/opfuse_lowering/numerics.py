@@ -101,7 +101,7 @@ def reduce_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The sum in x's dtype, accumulated in at least single precision."""
     wide = x.astype(accumulator(x.dtype))
     if x.dtype in FLOATS and _is_large(x) and axes:
-        total = _float_sum(wide, tuple(sorted(axis % x.ndim for axis in axes)))
+        total = _float_sum(wide, _from_the_front(axes, x))
         return (jnp.expand_dims(total, axes) if keepdims else total).astype(x.dtype)
     return jnp.sum(wide, tuple(axes), wide.dtype, keepdims=keepdims).astype(x.dtype)
 
@@ -121,6 +121,10 @@ def _float_sum_jvp(
     return _float_sum(*primals, axes), jnp.sum(*tangents, axes)
 
 
+def _from_the_front(axes: Sequence[int], x: Array) -> tuple[int, ...]:
+    return tuple(sorted(axis % x.ndim for axis in axes))
+
+
 def _is_large(x: Array) -> bool:
     """Whether x is on one device, and too large for a copy of it to stay in the cache."""
     return isinstance(x.size, int) and x.size >= fused_reduction.MIN_SIZE and not is_spread(x)
@@ -133,14 +137,14 @@ def reduce_mean(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
 
 
 def reduce_max(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
-    """The maximum over non-negative `axes`, keeping NaN. The first tie takes the gradient."""
-    result = _extremum(x, tuple(sorted(axes)), True)
+    """The maximum over `axes`, keeping NaN. The first tie takes the gradient."""
+    result = _extremum(x, _from_the_front(axes, x), True)
     return jnp.expand_dims(result, axes) if keepdims else result
 
 
 def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
-    """The minimum over non-negative `axes`, keeping NaN. The first tie takes the gradient."""
-    result = _extremum(x, tuple(sorted(axes)), False)
+    """The minimum over `axes`, keeping NaN. The first tie takes the gradient."""
+    result = _extremum(x, _from_the_front(axes, x), False)
     return jnp.expand_dims(result, axes) if keepdims else result
 
 

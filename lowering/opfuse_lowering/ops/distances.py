@@ -23,7 +23,7 @@ from opfuse_lowering import (
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
 from opfuse_lowering.ops.blas import require_dtype
-from opfuse_lowering.ops.reduced_norms import absolute_sum, reduce_norm2
+from opfuse_lowering.ops.reduced_norms import absolute_sum, reduce_norm2, squaring_factor
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, to_floating
 
 # Takes x and y, which broadcast, and the axes to reduce, counted from the back.
@@ -136,6 +136,7 @@ def _dot(x: Array, y: Array, axes: Ints) -> Array:
 @_distance("cosinesimilarity", "CosineSimilarity", 2)
 def _cosine_similarity(x: Array, y: Array, axes: Ints) -> Array:
     """The cosine of the angle between x and y. NaN if either is all zeros."""
+    x, y = x * squaring_factor(x, axes), y * squaring_factor(y, axes)
     return _dot(x, y, axes) / (reduce_norm2(x, axes) * reduce_norm2(y, axes))
 
 

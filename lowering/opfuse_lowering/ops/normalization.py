@@ -23,6 +23,7 @@ from opfuse_lowering import (
 from opfuse_lowering.encoding import is_opaque, present
 from opfuse_lowering.ops.blas import require_dtype
 from opfuse_lowering.ops.dense_layers import per_channel
+from opfuse_lowering.ops.reduced_norms import squaring_factor
 from opfuse_lowering.ops.reduced_statistics import moments, reduce_variance
 from opfuse_lowering.ops.reductions import reduced_count, to_floating
 
@@ -171,7 +172,9 @@ def standardize(x: Array, axis: Ints = ()) -> Array:
     # Measured from its own first element a constant has a mean of exactly 0, and so no spread.
     first = tuple(slice(1) if axis in axes else slice(None) for axis in range(x.ndim))
     shifted = x - lax.stop_gradient(x[first])
-    mean, variance = moments(shifted, axes, keepdims=True)
+    shifted *= squaring_factor(shifted, axes)
+    mean = numerics.reduce_mean(shifted, axes, keepdims=True)
+    variance = numerics.reduce_mean(jnp.square(shifted - mean), axes, keepdims=True)
     varies = variance > 0
     return jnp.where(varies, (shifted - mean) * lax.rsqrt(jnp.where(varies, variance, 1)), 0)
 

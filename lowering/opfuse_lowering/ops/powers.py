@@ -87,11 +87,7 @@ def _integer_power(base: Array, exponent: Array | float, argument: str) -> Array
     check(
         (base != 0) | (exponent >= 0), argument, "integer division by zero: 0 to a negative power"
     )
-    # `jnp.power` reads only the low six bits of an integer exponent.
-    result, square = jnp.ones_like(base), base
-    for bit in range(8 * base.dtype.itemsize):
-        result = jnp.where((exponent >> bit) & 1, result * square, result)
-        square = square * square
+    result = numerics.integer_power(base, exponent)
     return jnp.where((exponent < 0) & (jnp.abs(base) != 1), 0, result)
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import jax.numpy as jnp
+from jax import lax
 
 from opfuse_lowering import Array, Ints, declare_backprop, legacy, numerics, require
 from opfuse_lowering.ops.reductions import magnitude, reduced_count, reduction
@@ -56,6 +57,17 @@ reduction(
 )(absolute_max)
 
 
+def squaring_factor(x: Array, axis: Ints) -> Array:
+    """A power of two for each sub-array, after which its squares neither overflow nor vanish.
+
+    It is 1 for all but extreme values.
+    """
+    largest, reach = absolute_max(lax.stop_gradient(x), axis, True), jnp.finfo(x.dtype).maxexp
+    limit, step = 2.0 ** (reach // 4), 2.0 ** (reach * 5 // 8)
+    is_tiny = (largest < 1 / limit) & (largest > 0)
+    return jnp.where(largest > limit, 1 / step, jnp.where(is_tiny, step, jnp.ones_like(largest)))
+
+
 @reduction(
     "reduce_sqnorm", floating=True, legacy=legacy("SquaredNorm", reduce_float=(7, "reduce_sqnorm"))
 )
@@ -74,7 +86,9 @@ def reduce_sqnorm(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
 )
 def reduce_norm2(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """The Euclidean norm over `axis`, or over everything."""
-    return root(reduce_sqnorm(x, axis, keepdims))
+    factor = squaring_factor(x, axis)
+    norm = root(reduce_sqnorm(x * factor, axis, keepdims=True)) / factor
+    return norm if keepdims else norm.squeeze(axis)
 
 
 @reduction(

@@ -23,7 +23,7 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import available
-from opfuse_lowering.ops.reduced_norms import reduce_sqnorm, root
+from opfuse_lowering.ops.reduced_norms import reduce_sqnorm, root, squaring_factor
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, reduction, to_floating
 
 
@@ -37,8 +37,19 @@ def reduce_variance(
     x: Array, axis: Ints = (), keepdims: bool = False, bias_corrected: bool = False
 ) -> Array:
     """The variance over `axis`, or over everything. 0 over fewer than two elements."""
+    variance, factor = _scaled_variance(x, axis, keepdims, bias_corrected)
+    return numerics.opaque(variance / factor) / factor
+
+
+def _scaled_variance(
+    x: Array, axis: Ints, keepdims: bool, bias_corrected: bool
+) -> tuple[Array, Array]:
+    """The variance of x times a factor that keeps its squares in range, and that factor."""
+    factor = squaring_factor(x, axis)
+    x = x * factor
     squares = reduce_sqnorm(x - numerics.reduce_mean(x, axis, keepdims=True), axis, keepdims)
-    return numerics.true_divide(squares, max(reduced_count(x, axis) - bias_corrected, 1))
+    count = max(reduced_count(x, axis) - bias_corrected, 1)
+    return numerics.true_divide(squares, count), factor.reshape(squares.shape)
 
 
 @_spread("reduce_stdev")
@@ -46,7 +57,8 @@ def reduce_stdev(
     x: Array, axis: Ints = (), keepdims: bool = False, bias_corrected: bool = False
 ) -> Array:
     """The standard deviation over `axis`, or over everything. 0 over fewer than two elements."""
-    return root(reduce_variance(x, axis, keepdims, bias_corrected))
+    variance, factor = _scaled_variance(x, axis, keepdims, bias_corrected)
+    return root(variance) / factor
 
 
 @_spread("var", declarable=False, legacy=legacy("SummaryStatsVariance", summary_stats=(0, "var")))

@@ -168,3 +168,24 @@ def test_a_new_percentile_compiles_nothing():
     compiles = of.stats().compiles
     assert [np.asarray(of.ops.percentile(x, q)) for q in (0, 17, 84)] == [-np.inf, -3, 2]
     assert of.stats().compiles == compiles
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e30), ("f4", 1e-30), ("f8", 1e200), ("f8", 1e-200)]
+)
+def test_squares_that_overflow_or_vanish_spoil_no_result(dtype, scale):
+    x, y = (np.array(rows, dtype) * scale for rows in ([[3, 4], [0, 0]], [[4, 3], [0, 1]]))
+    results = {
+        "norm": (of.ops.reduce_norm2(x, 1) / scale, [5, 0]),
+        "deviation": (of.ops.reduce_stdev(x, 1) / scale, [0.5, 0]),
+        "distance": (of.ops.euclidean(x, y, 1) / scale, [2**0.5, 1]),
+        "cosine": (of.ops.cosinesimilarity(x[0], y[0]), 0.96),
+        "standardized": (of.ops.standardize(x, 1), [[-1, 1], [0, 0]]),
+    }
+    for name, (actual, expected) in results.items():
+        np.testing.assert_allclose(actual, expected, rtol=1e-6, err_msg=name)
+
+
+def test_a_variance_is_finite_where_only_its_sum_of_squares_is_not():
+    x = np.tile(np.float32([1e19, -1e19]), 50)
+    assert of.ops.reduce_variance(x).item() == pytest.approx(1e38, rel=1e-5)
