@@ -40,9 +40,7 @@ def run(case):
         for spec in case.get("output_specs") or ()
     ]
     lists = [case[kind] for kind in ("iargs", "targs", "bargs", "dargs")]
-    # Upstream checks few outputs that a test allocates, so pass only those that bear on the answer.
-    matter = "error" in case["expect"] or any(np.asarray(output).any() for output in outputs)
-    results = of.execute(case["op"], inputs, *lists, outputs=outputs if matter else None)
+    results = of.execute(case["op"], inputs, *lists, outputs=outputs)
     return [np.asarray(result) for result in results]
 
 

@@ -54,6 +54,7 @@ ON_HOST = """
     np.bincount(i[0]); np.diff(a, 2); a[True]
 """
 WRITES = """
+    a[v[:3].argmax()].fill(7); a[1:, i[0, 0]].__imul__(2)
     a[1:, ::-2] = v[:2]; a[0] = [1, 2, 3, 4]; i[:] = a * 3; i[0, 0] = 2.9; a[[0, 2]] += 1
     a[:, [1]] = [[5]]; a[a > 0] = 0; a[a > 0] = np.arange((a > 0).sum()); a[v[:3] > 0] = v
     a[:, v > 0] *= 2; s += s.T; s @= s; a.T[1] **= 2; a.ravel()[::5] = 9; a.T.ravel()[0] = 9

@@ -52,16 +52,19 @@ def unique(x: Array) -> tuple[Array, Array]:
     return take(x, true_positions(is_first)[0]), take(number, first)
 
 
-@declare("listdiff", dtypes=NUMERIC)
-def listdiff(x: Array, y: Array) -> tuple[Array, Array]:
-    """The elements of the vector x that are not in y, and their int64 positions."""
+@declare("listdiff", inputs="x y", outputs="| _ like", dtypes=NUMERIC)
+def listdiff(x: Array, y: Array, *, like: Array | None = None) -> tuple[Array, Array]:
+    """The elements of the vector x that are not in y, and their positions.
+
+    Those are int64, or of the dtype of the output `like`.
+    """
     require_rank(x, "x", 1)
     require_rank(y, "y", 1)
     require_one_dtype((x, y), "y")
     ascending = jnp.sort(y)
     absent = take(ascending, jnp.searchsorted(ascending, x)) != x if y.size else jnp.ones(x.shape)
     (positions,) = true_positions(absent)
-    return take(x, positions), positions
+    return take(x, positions), positions if like is None else positions.astype(like.dtype)
 
 
 def _tally(count: int, bins: Array, weights: Array | None, dtype: np.dtype) -> Array:

@@ -48,10 +48,12 @@ def shapes_of(*arrays: Array) -> tuple[Array, ...]:
     return tuple(shape_of(x, available(INT64)) for x in arrays)
 
 
-@declare("size", **READS_SHAPE)
-def size(x: Array) -> Array:
-    """The number of elements, as an int64 scalar."""
-    return jnp.array(x.size, available(INT64))
+@declare("size", inputs="x", outputs="| like", **READS_SHAPE)
+def size(x: Array, *, like: Array | None = None) -> Array:
+    """The number of elements, as a scalar: int64, or of the dtype of the output `like`."""
+    return jnp.array(x.size, available(INT64)).astype(
+        available(INT64) if like is None else like.dtype
+    )
 
 
 @declare("size_at", iargs="axis", **READS_SHAPE)

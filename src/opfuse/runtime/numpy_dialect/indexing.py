@@ -29,8 +29,19 @@ def get(x: NDArray, key: Any) -> NDArray:
         return selection.select(x, entries[0])
     if kind == "host":
         return array(x._read()[_on_host(key)])
+    if _gives_a_view(entries):
+        return views.index(
+            x, [int(e) if isinstance(e, Scalar) else e for e in entries if e is not ...]
+        )
     part, indices, layout = _split(x, entries)
     return calls.run(_GATHER, [part, *indices], layout=layout)
+
+
+def _gives_a_view(entries: Sequence[Any]) -> bool:
+    """In NumPy `x[y.argmax()]` is a view, since a scalar index is an int. That takes reading it."""
+    only_scalars = all(isinstance(e, Scalar) for e in entries if isinstance(e, NDArray))
+    keeps_axes = any(e is None or e.__class__ is slice for e in entries)
+    return only_scalars and keeps_axes and not queue.thread.batch.is_recording
 
 
 def assign(x: NDArray, key: Any, value: Any) -> None:
