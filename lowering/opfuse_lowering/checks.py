@@ -33,6 +33,7 @@ class Findings:
     sizes: Iterator[int]
     checks: list[Check] = field(default_factory=list)
     passed: list[jax.Array] = field(default_factory=list)
+    may_call_host: bool = True
 
 
 class SizeNeeded(Exception):
@@ -92,11 +93,20 @@ def measured(size: jax.Array) -> int:
     return int(size)
 
 
+def may_call_host() -> bool:
+    """False in a trace whose user has asked for no callbacks, in order to export it."""
+    return _findings.get().may_call_host
+
+
 @contextmanager
-def collect_checks(sizes: Iterable[int] | None = None) -> Iterator[Findings]:
-    """Gather the checks of the code inside. Without `sizes`, the enclosing scope's serve."""
+def collect_checks(
+    sizes: Iterable[int] | None = None, may_call_host: bool | None = None
+) -> Iterator[Findings]:
+    """Gather the checks of the code inside. What is not given is the enclosing scope's."""
     outer = _findings.get(None)
     findings = Findings(outer.sizes if outer and sizes is None else iter(sizes or ()))
+    inherited = outer.may_call_host if outer else True
+    findings.may_call_host = inherited if may_call_host is None else may_call_host
     token = _findings.set(findings)
     try:
         yield findings

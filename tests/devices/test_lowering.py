@@ -47,6 +47,8 @@ def test_an_op_lowers(name):
                 continue
             with pytest.raises((NotImplementedError, ValueError)):
                 lower(compiled.function, arguments, platform)
+            with of.unchecked():
+                lower(jax.jit(lambda *xs: getattr(of.ops, name)(*xs)), sample.inputs[:1], platform)
 
 
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"dtype_string"}))

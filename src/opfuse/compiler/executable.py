@@ -94,7 +94,7 @@ class Executable:
             for (positions, _), pack in zip(packs, arguments[count:], strict=True):
                 for index, position in enumerate(positions):
                     scalars[position] = weaken(pack[index].astype(types[position].dtype))
-            with collect_checks(()) as findings:
+            with collect_checks((), may_call_host=True) as findings:
                 outputs = inline(program, arguments[:count], scalars, located=False)
             return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
 

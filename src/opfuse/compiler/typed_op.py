@@ -59,7 +59,11 @@ def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
             return results.size
         return results
 
-    with jax.core.eval_context(), jax.enable_x64(True), collect_checks(()) as findings:
+    with (
+        jax.core.eval_context(),
+        jax.enable_x64(True),
+        collect_checks((), may_call_host=True) as findings,
+    ):
         jaxpr, results = jax.make_jaxpr(trace, return_shape=True)(
             *(operand.abstract() for operand in operands)
         )

@@ -75,7 +75,7 @@ def as_traced(operand: Any, may_round: bool = False) -> jax.Array:
 
 def with_checks(trace: Callable[[], Any]) -> Any:
     """The results of `trace`, tied to a callback that raises if one of its checks fails."""
-    with collect_checks(()) as findings:
+    with collect_checks((), may_call_host=not current.modes.unchecked) as findings:
         results = trace()
     if not findings.checks or current.modes.unchecked:
         return results

@@ -38,7 +38,7 @@ def eager() -> AbstractContextManager[None]:
 
 
 def unchecked() -> AbstractContextManager[None]:
-    """Within this scope, ops under a caller's trace check no values, as `jax.export` needs."""
+    """Within this scope, ops under a caller's trace neither check nor print, for `jax.export`."""
     return mode_scope(unchecked=True)
 
 
