@@ -46,6 +46,7 @@ def test_one_path_serves_every_dtype(dtype):
         ("matmul", {"inputs": [X, X.T], "in_place": True}, "BAD_ARGUMENTS", "cannot run in place"),
         ("maxpool2d", {"inputs": [X], "iargs": [2]}, "BAD_PARAMS", "iargs: expected at least"),
         ("reduce_sum", {"inputs": [X], "iargs": [0.5]}, "BAD_PARAMS", "axis: expected an integer"),
+        ("reduce_sum", {"inputs": [X], "iargs": 0}, "BAD_PARAMS", "iargs: expected a list"),
         ("softmax", {"inputs": [X.astype(int)]}, "BAD_ARGUMENTS", "expected floating dtype"),
         ("divide", {"inputs": [[1], [0]]}, "VALIDATION", "division by zero"),
         ("reduce_mx", {"inputs": [X]}, "BAD_INPUT", "did you mean reduce_max"),

@@ -54,6 +54,7 @@ ON_HOST = """
     np.bincount(i[0]); np.diff(a, 2); a[True]
 """
 WRITES = """
+    a.T.flat[::5] = 9; s.flat = 3
     a[v[:3].argmax()].fill(7); a[1:, i[0, 0]].__imul__(2)
     a[1:, ::-2] = v[:2]; a[0] = [1, 2, 3, 4]; i[:] = a * 3; i[0, 0] = 2.9; a[[0, 2]] += 1
     a[:, [1]] = [[5]]; a[a > 0] = 0; a[a > 0] = np.arange((a > 0).sum()); a[v[:3] > 0] = v
@@ -66,6 +67,7 @@ WRITES = """
     next(iter(a)).fill(1); s += v
 """
 REFUSED = """
+    a.astype("f4", casting="safe")
     a + v[:3]; i.__iadd__(0.5); v.__iadd__(a); u + 300; a[3]; a[0, 0, 0]; a[0.5]; a[v > 0]
     a.sum(2); a.reshape(5); a @ a; a[:0].max(); (a > 0) - (a > 0); a << 1; a.transpose(0)
     np.concatenate([a, v]); a.__setitem__(0, v[:3]); u.__setitem__(0, 256); a[[0, 1], [0, 1, 2]]

@@ -39,6 +39,10 @@ def execute(
             cause = f"expected a list of arrays, got {type(arrays).__name__}"
             raise OpError(cause, argument, OpStatus.BAD_INPUT, op.name)
     arguments = Arguments(inputs, iargs, targs, bargs, dargs, sargs, outputs or ())
+    for argument, entries in zip(Arguments._fields, arguments, strict=True):
+        if not hasattr(entries, "__len__") or isinstance(entries, str):
+            cause = f"expected a list, got {entries!r}"
+            raise OpError(cause, argument, OpStatus.BAD_PARAMS, op.name)
     if in_place and (outputs or not op.in_place):
         cause = "give outputs or in_place, not both" if outputs else "this op cannot run in place"
         raise OpError(cause, "in_place", OpStatus.BAD_ARGUMENTS, op.name)

@@ -119,6 +119,15 @@ class NDArray(Cell):
         return views.transpose(self)
 
     @property
+    def flat(self) -> "NDArray":
+        """A view of the elements in C order."""
+        return views.flat(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        views.flat(self)[...] = value
+
+    @property
     def mT(self) -> "NDArray":
         return views.swapaxes(self, -1, -2)
 
@@ -163,8 +172,12 @@ class NDArray(Cell):
         """A new array with these contents. It costs nothing until one of the two is written to."""
         return wrap(queue.thread.batch.share(self))
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> "NDArray":
+    def astype(
+        self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+    ) -> "NDArray":
         dtype = storable_dtype(dtype)
+        if not np.can_cast(self.dtype, dtype, casting):
+            raise TypeError(f"astype: cannot cast {self.dtype} to {dtype} by the rule {casting!r}")
         if dtype == self.dtype:
             return self.copy() if copy else self
         return ufuncs.cast(self, dtype)

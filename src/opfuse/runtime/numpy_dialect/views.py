@@ -170,6 +170,10 @@ def ravel(a: NDArray, order: str = "C") -> NDArray:
     return _reshaped(a if _layout(a).flags.c_contiguous else a.copy(), (a.size,))
 
 
+def flat(a: NDArray) -> NDArray:
+    return _reshaped(a, (a.size,))
+
+
 def _is_fortran(a: NDArray, order: str) -> bool:
     return order == "F" or (order == "A" and _layout(a).flags.fnc)
 
