@@ -159,3 +159,8 @@ assert (dict(os.environ), dict(jax.config.values)) == before
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path}\n{script}"], check=True
     )
+
+
+def test_vectorised_atan_is_right(run):
+    x = np.linspace(-2, 2, 5000, dtype=np.float32)
+    np.testing.assert_allclose(run(ops.atan, x), np.arctan(x), atol=1e-6)

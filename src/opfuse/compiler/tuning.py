@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+# Not `xla_cpu_prefer_vector_width`: at 512 bits, JAX 0.10 computes atan wrongly.
 _WANTED = {
-    "xla_cpu_prefer_vector_width": 512,  # where the CPU has such vectors
     # Running independent kernels side by side keeps all their temporaries alive at once.
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
 }
