@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 SAMPLE_SECONDS = 0.06
-_SETTLE_SECONDS = 0.03  # lets the last contender's worker threads stop spinning
+_PAUSE_SECONDS = 0.015
 
 
 @dataclass
@@ -26,6 +26,15 @@ class Contender:
     @property
     def seconds(self):
         return statistics.median(self.samples)
+
+
+def settle():
+    """Wait for the last contender's threads to stop spinning, as PyTorch's do for 0.2 s."""
+    for _ in range(40):
+        start = time.process_time()
+        time.sleep(_PAUSE_SECONDS)
+        if time.process_time() - start < _PAUSE_SECONDS / 10:
+            return
 
 
 def contender(name, run, read=np.array, scope=nullcontext, is_batched=False) -> Contender:
@@ -69,5 +78,5 @@ def race(contenders: list[Contender], rounds: int, tolerance: float = 1e-3) -> N
         )
     for _ in range(rounds):
         for each in contenders:
-            time.sleep(_SETTLE_SECONDS)
+            settle()
             each.samples.append(each.sample())

@@ -36,6 +36,13 @@ def builds():
     return oracles
 
 
+def for_single_ops():
+    """It is cut off after a few seconds, since some of its ops would take minutes."""
+    oracle = Nd4j(len(os.sched_getaffinity(0)), timeout=3)
+    atexit.register(oracle.close)
+    return oracle
+
+
 _timers = []
 
 

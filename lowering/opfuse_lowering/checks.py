@@ -34,6 +34,7 @@ class Findings:
     checks: list[Check] = field(default_factory=list)
     passed: list[jax.Array] = field(default_factory=list)
     may_call_host: bool = True
+    is_own_launch: bool = False
 
 
 class SizeNeeded(Exception):
@@ -98,15 +99,24 @@ def may_call_host() -> bool:
     return _findings.get().may_call_host
 
 
+def is_own_launch() -> bool:
+    """Whether opfuse itself will run this trace, so that nobody can export it."""
+    findings = _findings.get(None)
+    return findings is not None and findings.is_own_launch
+
+
 @contextmanager
 def collect_checks(
-    sizes: Iterable[int] | None = None, may_call_host: bool | None = None
+    sizes: Iterable[int] | None = None,
+    may_call_host: bool | None = None,
+    is_own_launch: bool = False,
 ) -> Iterator[Findings]:
     """Gather the checks of the code inside. What is not given is the enclosing scope's."""
     outer = _findings.get(None)
     findings = Findings(outer.sizes if outer and sizes is None else iter(sizes or ()))
     inherited = outer.may_call_host if outer else True
     findings.may_call_host = inherited if may_call_host is None else may_call_host
+    findings.is_own_launch = is_own_launch or bool(outer and outer.is_own_launch)
     token = _findings.set(findings)
     try:
         yield findings

@@ -44,6 +44,9 @@ def declare(
             scalar operand then takes the dtype of the first array.
         updates: The result is the first operand with some elements changed, so that it can reuse
             that buffer.
+        channel_axis: If the first operand and the first result can be images: the parameter that
+            says where their channels are, then its values for NCHW and for NHWC.
+        convolves: It is faster in NHWC, so that a network of such ops should run in that layout.
         shape_only: The result depends on the operands' shapes and dtypes, not on their values.
         accepts_nonfinite: NaN and infinity are expected input, and no cause for panic.
         constant_scalars: By parameter name, a test for the Python scalars to compile in.

@@ -4,6 +4,7 @@ It gives a plain reduction to a library, and stores the whole operand first. A r
 arrays at once stays one loop with its producers, so these carry a flag along.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from opfuse_lowering import fast_paths
+
 Combine = Callable[[Array, Array], Array]
 
 MIN_SIZE = 1 << 20
+MIN_LOOPED_ROW = 9
+_MIN_COLUMNWISE_SIZE = 1 << 15
 # Along the last axis the loop is vectorised, and only its rounding limits a block's length. Along
 # another it must be unrolled, for the loop around it to be vectorised.
 _ROW_BLOCKS = range(8192, 31, -1)
@@ -32,6 +37,16 @@ def reduce(x: Array, axes: tuple[int, ...], combine: Combine, start: Any) -> Arr
     """The reduction of a floating x, which is NaN wherever an element is."""
     result, has_nan = reduce_with_flag(x, x != x, axes, combine, start)
     return jnp.where(has_nan, np.nan, result)
+
+
+def has_short_rows(x: Array, axes: tuple[int, ...]) -> bool:
+    """Whether to reduce by `across_columns`: a loop along such rows never fills a vector."""
+    is_last = axes == (x.ndim - 1,) and fast_paths.is_large(x, _MIN_COLUMNWISE_SIZE)
+    return is_last and not fast_paths.reaches(x.shape[-1], MIN_LOOPED_ROW)
+
+
+def across_columns(x: Array, combine: Combine) -> Array:
+    return functools.reduce(combine, (x[..., column] for column in range(x.shape[-1])))
 
 
 def shrink(x: Array, axes: tuple[int, ...], combine: Combine, start: Any) -> Array:

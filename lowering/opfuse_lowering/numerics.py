@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from opfuse_lowering import fused_reduction
 from opfuse_lowering.dtypes import FLOATS, accumulator, available
+from opfuse_lowering.fast_paths import is_large, is_spread, on_cpu
 
 _MIN_SEARCHED_LENGTH = 32
 
@@ -25,11 +26,6 @@ def opaque(x: Array) -> Array:
         return x
     info = jnp.finfo(x.dtype)
     return lax.reduce_precision(x, info.nexp, info.nmant)
-
-
-def is_spread(x: Array) -> bool:
-    """Whether `x` may be sharded over several devices."""
-    return jax.typeof(x).sharding.mesh.size > 1
 
 
 def cast(x: Array, dtype: np.dtype) -> Array:
@@ -49,6 +45,13 @@ def true_divide(x: Array, y: Any) -> Array:
     return x / jnp.where(x != x, x, opaque(jnp.asarray(y, x.dtype)))
 
 
+def divide_by_count(total: Array, count: Any) -> Array:
+    """`true_divide`, with a gradient that does not need the total."""
+    divided = jax.custom_jvp(lambda total: true_divide(total, count))
+    divided.defjvps(lambda tangent, *_: tangent / jnp.asarray(count, tangent.dtype))
+    return divided(total)
+
+
 def exp(x: Array) -> Array:
     """Left alone, XLA merges exp(a) * exp(b) and the like, and an overflow vanishes."""
     return opaque(jnp.exp(x))
@@ -60,20 +63,6 @@ def log(x: Array) -> Array:
 
 def sqrt(x: Array) -> Array:
     return jnp.sqrt(opaque(x))
-
-
-def is_cheap_exponent(exponent: float) -> bool:
-    """Whether to compile this exponent in: a general power costs ten times a few multiplies."""
-    return abs(exponent) == 0.5 or (abs(exponent) <= 8 and exponent % 1 == 0)
-
-
-def float_power(x: Array, y: Array | float) -> Array:
-    """Floating x ** y, where y may be a Python number that `is_cheap_exponent`."""
-    if not isinstance(y, int | float):
-        return opaque(jnp.power(opaque(x), y))
-    wide = x.astype(accumulator(x.dtype))
-    magnitude = sqrt(wide) if abs(y) == 0.5 else lax.integer_pow(opaque(wide), int(abs(y)))
-    return (magnitude if y >= 0 else 1 / opaque(magnitude)).astype(x.dtype)
 
 
 def integer_power(base: Array, exponent: Array | int) -> Array:
@@ -100,18 +89,26 @@ def minimum(x: Array, y: Any) -> Array:
 def reduce_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The sum in x's dtype, accumulated in at least single precision."""
     wide = x.astype(accumulator(x.dtype))
-    if x.dtype in FLOATS and _is_large(x) and axes:
-        total = _float_sum(wide, _from_the_front(axes, x))
+    axes = _from_the_front(axes, x)
+    if x.dtype in FLOATS and axes and (_is_large(x) or fused_reduction.has_short_rows(x, axes)):
+        total = _float_sum(wide, axes)
         return (jnp.expand_dims(total, axes) if keepdims else total).astype(x.dtype)
     return jnp.sum(wide, tuple(axes), wide.dtype, keepdims=keepdims).astype(x.dtype)
+
+
+def linear_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """`reduce_sum` for a tangent. JAX cannot transpose the form that large arrays take."""
+    return jnp.sum(x, tuple(axes), accumulator(x.dtype), keepdims=keepdims).astype(x.dtype)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _float_sum(x: Array, axes: tuple[int, ...]) -> Array:
     def in_blocks(x: Array) -> Array:
+        if fused_reduction.has_short_rows(x, axes):
+            return fused_reduction.across_columns(opaque(x), lax.add)
         return jnp.sum(fused_reduction.shrink(x, axes, lax.add, 0), axes)
 
-    return lax.platform_dependent(x, cpu=in_blocks, default=partial(jnp.sum, axis=axes))
+    return on_cpu(in_blocks, partial(jnp.sum, axis=axes), x)
 
 
 @_float_sum.defjvp
@@ -127,13 +124,13 @@ def _from_the_front(axes: Sequence[int], x: Array) -> tuple[int, ...]:
 
 def _is_large(x: Array) -> bool:
     """Whether x is on one device, and too large for a copy of it to stay in the cache."""
-    return isinstance(x.size, int) and x.size >= fused_reduction.MIN_SIZE and not is_spread(x)
+    return is_large(x, fused_reduction.MIN_SIZE)
 
 
 def reduce_mean(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The mean of a floating x; NaN over no elements."""
     total = reduce_sum(x.astype(accumulator(x.dtype)), axes, keepdims)
-    return true_divide(total, math.prod(x.shape[axis] for axis in axes)).astype(x.dtype)
+    return divide_by_count(total, math.prod(x.shape[axis] for axis in axes)).astype(x.dtype)
 
 
 def reduce_max(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
@@ -166,7 +163,12 @@ def _extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
         return _float_extremum(x, axes, largest)
     low, high = (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
     start = np.array(low if largest else high, x.dtype)
-    return lax.reduce(x, start, lax.max if largest else lax.min, axes)
+    pick = lax.max if largest else lax.min
+    if x.ndim - 1 in axes and _is_large(x) and not fused_reduction.has_short_rows(x, axes):
+        # XLA vectorises this loop only if it has a second result.
+        result, differs = fused_reduction.reduce_with_flag(x, x != start, axes, pick, start)
+        return jnp.where(differs, result, start)
+    return lax.reduce(x, start, pick, axes)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1, 2))
@@ -176,6 +178,8 @@ def _float_extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
     pick = lax.max if largest else lax.min
     if is_spread(x):  # devices can combine their shards only by XLA's own reductions
         return jnp.where(jnp.any(x != x, axes), np.nan, lax.reduce(x, start, pick, axes))
+    if fused_reduction.has_short_rows(x, axes):
+        return fused_reduction.across_columns(x, maximum if largest else minimum)
     if x.ndim - 1 in axes:
         return fused_reduction.reduce(x, axes, pick, start)
     if axes and _is_large(x):
@@ -194,4 +198,4 @@ def _float_extremum_jvp(
     position = jnp.arange(count).reshape(reduced_shape)
     ties = (x == jnp.expand_dims(result, axes)) | (x != x)
     first = jnp.min(jnp.where(ties, position, count), axes, keepdims=True, initial=count)
-    return result, reduce_sum(jnp.where(position == first, tangent, 0), axes)
+    return result, linear_sum(jnp.where(position == first, tangent, 0), axes)

@@ -30,6 +30,9 @@ class Op:
     elementwise: bool = False
     own_promotion: bool = False  # the body gets its operands as they are, Python scalars too
     updates: bool = False
+    stencil: bool = False  # it updates a slice, often with arithmetic on other slices of the array
+    channel_axis: tuple[str, Any, Any] | None = None
+    convolves: bool = False
     shape_only: bool = False
     accepts_nonfinite: bool = False
     partial: bool = False  # it indexes, so panic checks only the elements that it gives or changes
@@ -42,6 +45,7 @@ class Op:
     # For the ops that differentiation makes: where the residuals start, which nothing inspects.
     own_operands: int | None = None
     own_results: int | None = None
+    derivation: Any = None  # the typed op, operands and results that this is the gradient for
     saves: Any = None  # the binding that this op runs, giving its residuals too
     base: "Op | None" = None  # the op that this one is a legacy form of
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from opfuse_lowering import numerics
+from opfuse_lowering import numerics, ordering
 from opfuse_lowering.checks import check, require
 from opfuse_lowering.dtypes import FLOATS, available
 
@@ -63,7 +63,8 @@ def is_last(rows: Array, count: int) -> Array:
     order = jnp.arange(rows.size, dtype=rows.dtype)
     if count <= _SORT_COST * rows.size:
         return take(jnp.zeros(count, rows.dtype).at[rows].max(order, mode="drop"), rows) == order
-    ascending, order = lax.sort((rows, order), num_keys=2)
+    order = ordering.argsort(rows)
+    ascending = take(rows, order)
     ends_run = jnp.append(ascending[:-1] != ascending[1:], True)
     return jnp.zeros(rows.shape, bool).at[order].set(ends_run, unique_indices=True)
 

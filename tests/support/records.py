@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -97,7 +98,14 @@ class Record:
         return self.evaluate(self.named(replace(sample, inputs=inputs)))
 
     def evaluate(self, named):
-        """Call the reference with the required arrays by position and the rest by name."""
+        with np.errstate(all="ignore"):
+            results = self.bound(named)()
+        return [
+            np.asarray(x) for x in (results if isinstance(results, tuple | list) else [results])
+        ]
+
+    def bound(self, named):
+        """The reference, with the required arrays by position and the rest by name."""
         positional, keywords = [], {}
         accepted = () if isinstance(self.reference, np.ufunc) else _keywords(self.reference)
         for name, value in named.items():
@@ -106,11 +114,7 @@ class Record:
                 positional += value if parameter.variadic else [value]
             elif accepted is None or name in accepted:
                 keywords[name] = value
-        with np.errstate(all="ignore"):
-            results = self.reference(*positional, **keywords)
-        return [
-            np.asarray(x) for x in (results if isinstance(results, tuple | list) else [results])
-        ]
+        return partial(self.reference, *positional, **keywords)
 
 
 def _keywords(function):
@@ -149,25 +153,31 @@ def record(name, reference, samples, **details):
     RECORDS[name] = Record(name, reference, samples, **details)
 
 
+def _seeds(op):
+    return [key for key in op.parameters if key not in op.forward.parameters]
+
+
+def with_gradients(op, sample, outputs, draw):
+    """A call of the gradient op, from one of its forward op that gave these outputs."""
+    arrays = [p.role is Role.ARRAY for p in op.forward.parameters.values()]
+    values = zip(RECORDS[op.forward.name].named(sample).items(), arrays, strict=False)
+    count = sum(
+        len(value) if op.parameters[key].variadic else value is not None
+        for (key, value), is_array in values
+        if is_array
+    )
+    gradients = [draw(*output.shape) for output in outputs[: len(_seeds(op))]]
+    return replace(sample, inputs=[*sample.inputs[:count], *gradients, *sample.inputs[count:]])
+
+
 def record_backprop(name, *, samples=None, **details):
     """A gradient op's record, from its forward op's samples and finite differences."""
     op = registry.find(name)
     forward = RECORDS[op.forward.name]
-    seeds = [key for key in op.parameters if key not in op.forward.parameters]
+    seeds = _seeds(op)
 
-    def with_gradients(draw):
-        for sample in forward.samples(draw):
-            arrays = [p.role is Role.ARRAY for p in op.forward.parameters.values()]
-            values = zip(forward.named(sample).items(), arrays, strict=False)
-            count = sum(
-                len(value) if op.parameters[key].variadic else value is not None
-                for (key, value), is_array in values
-                if is_array
-            )
-            gradients = [draw(*output.shape) for output in forward.expected(sample)[: len(seeds)]]
-            yield replace(
-                sample, inputs=[*sample.inputs[:count], *gradients, *sample.inputs[count:]]
-            )
+    def derived(draw):
+        return [with_gradients(op, s, forward.expected(s), draw) for s in forward.samples(draw)]
 
     def reference(*positional, **keywords):
         required = [p for p in op.parameters.values() if p.role is Role.ARRAY and p.required]
@@ -180,7 +190,7 @@ def record_backprop(name, *, samples=None, **details):
 
     details = {"dtypes": [d for d in forward.dtypes if d in FLOAT_DTYPES], **details}
     details.setdefault("tolerance", 1e-5)
-    record(name, reference, samples or (lambda draw: list(with_gradients(draw))), **details)
+    record(name, reference, samples or derived, **details)
     DIFFERENCED.add(name)
 
 

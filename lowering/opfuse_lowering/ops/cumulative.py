@@ -8,7 +8,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from opfuse_lowering import FLOATS, NUMERIC, Arguments, Array, Ints, declare, normalize_axes
+from opfuse_lowering import (
+    FLOATS,
+    NUMERIC,
+    Arguments,
+    Array,
+    Ints,
+    declare,
+    fast_paths,
+    normalize_axes,
+)
 from opfuse_lowering.backprop import pull_back
 from opfuse_lowering.encoding import is_opaque, present
 
@@ -44,7 +53,9 @@ def _running(
 
 
 def _sums(x: Array, axis: int) -> Array:
-    long_rows = axis == x.ndim - 1 and x.shape[axis] >= _BLOCK and x.size >= _BLOCKED_FROM
+    long_rows = (
+        axis == x.ndim - 1 and x.shape[axis] >= _BLOCK and fast_paths.is_large(x, _BLOCKED_FROM)
+    )
     return _row_sums(x) if long_rows and x.dtype in FLOATS else lax.cumsum(x, axis)
 
 

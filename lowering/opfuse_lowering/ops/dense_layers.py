@@ -29,7 +29,12 @@ def per_channel(values: Array, argument: str, x: Array, channels_first: bool) ->
 
 
 @declare(
-    "biasadd", synonyms="bias_add", bargs="channels_first", dtypes={"bias": FLOATS}, in_place=True
+    "biasadd",
+    synonyms="bias_add",
+    bargs="channels_first",
+    dtypes={"bias": FLOATS},
+    in_place=True,
+    channel_axis=("channels_first", True, False),
 )
 def biasadd(x: Array, bias: Array, channels_first: bool = False) -> Array:
     """x plus a bias along its last axis, or its second. The result has the bias's dtype."""

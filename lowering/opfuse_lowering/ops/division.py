@@ -13,6 +13,7 @@ from opfuse_lowering import (
     check,
     declare,
     declare_backprop,
+    elementary,
     legacy,
     numerics,
 )
@@ -114,7 +115,7 @@ def truncate_divide(x: Array, y: Array) -> Array:
 )
 def floor_mod(x: Array, y: Array) -> Array:
     """The remainder of x / y that has y's sign, as Python's `%` gives."""
-    return jnp.mod(*_operands(x, y))
+    return elementary.floor_mod(*_operands(x, y))
 
 
 @broadcastable(
@@ -124,7 +125,7 @@ def floor_mod(x: Array, y: Array) -> Array:
 )
 def fmod(x: Array, y: Array) -> Array:
     """The remainder of x / y that has x's sign, as C's `fmod` gives."""
-    return lax.rem(*_operands(x, y))
+    return elementary.fmod(*_operands(x, y))
 
 
 @broadcastable("mod", legacy=legacy("Mod", scalar=15, pairwise_transform=23, broadcast=22))
@@ -138,7 +139,7 @@ def mod(x: Array, y: Array) -> Array:
 )
 def truncate_mod(x: Array, y: Array) -> Array:
     """The remainder, with x's sign, of the whole part of x divided by that of y."""
-    return lax.rem(*_operands(x, y, whole=True))
+    return elementary.fmod(*_operands(x, y, whole=True))
 
 
 @broadcastable(
@@ -146,7 +147,7 @@ def truncate_mod(x: Array, y: Array) -> Array:
 )
 def reverse_mod(x: Array, y: Array) -> Array:
     """The remainder, with y's sign, of the whole part of y divided by that of x."""
-    return lax.rem(*_operands(y, x, "x", whole=True))
+    return elementary.fmod(*_operands(y, x, "x", whole=True))
 
 
 @broadcastable(
@@ -159,8 +160,12 @@ def reverse_mod(x: Array, y: Array) -> Array:
 def remainder(x: Array, y: Array) -> Array:
     """IEEE 754's remainder: x less the nearest multiple of y, and the even one at a tie."""
     x, y = _operands(x, y)
-    rest, step = lax.rem(x, y), jnp.abs(y)
-    is_odd = jnp.abs(lax.rem(x, 2 * y)) >= step if x.dtype in FLOATS else (lax.div(x, y) & 1) == 1
+    rest, step = elementary.fmod(x, y), jnp.abs(y)
+    is_odd = (
+        jnp.abs(elementary.fmod(x, 2 * y)) >= step
+        if x.dtype in FLOATS
+        else (lax.div(x, y) & 1) == 1
+    )
     behind, ahead = jnp.abs(rest), step - jnp.abs(rest)
     rounds_up = (behind > ahead) | ((behind == ahead) & is_odd)
     return jnp.where(rounds_up, rest - jnp.sign(rest) * step, rest)

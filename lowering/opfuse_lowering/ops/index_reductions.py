@@ -8,6 +8,7 @@ import numpy as np
 
 from opfuse_lowering import INTS, NUMERIC, Arguments, Array, DType, Ints, legacy, require
 from opfuse_lowering.axes import WHOLE_ARRAY
+from opfuse_lowering.comparison import magnitude
 from opfuse_lowering.numerics import first_extremum
 from opfuse_lowering.ops.reductions import as_rows, reduction
 
@@ -48,24 +49,19 @@ def _declare_search(
     )(search)
 
 
-def _unsigned_magnitude(x: Array) -> Array:
-    """|x|. That of the smallest signed integer fits only the unsigned dtype."""
-    return jnp.abs(x).astype(f"u{x.dtype}") if x.dtype.kind == "i" else jnp.abs(x)
-
-
 _declare_search("argmax", "IndexMax", 0, lambda rows: first_extremum(rows, True), "maximum")
 _declare_search("argmin", "IndexMin", 1, lambda rows: first_extremum(rows, False), "minimum")
 _declare_search(
     "argamax",
     "IndexAbsoluteMax",
     2,
-    lambda rows: first_extremum(_unsigned_magnitude(rows), True),
+    lambda rows: first_extremum(magnitude(rows), True),
     "largest |x|",
 )
 _declare_search(
     "argamin",
     "IndexAbsoluteMin",
     3,
-    lambda rows: first_extremum(_unsigned_magnitude(rows), False),
+    lambda rows: first_extremum(magnitude(rows), False),
     "smallest |x|",
 )

@@ -14,6 +14,7 @@ from opfuse_lowering import (
     OpStatus,
     declare,
     declare_backprop,
+    elementary,
     normalize_axes,
     numerics,
     require,
@@ -72,7 +73,7 @@ _BATCHNORM: dict[str, Any] = {
 }
 
 
-@declare("batchnorm", decode=_flagged_inputs, **_BATCHNORM)
+@declare("batchnorm", decode=_flagged_inputs, channel_axis=("axis", (1,), (3,)), **_BATCHNORM)
 def batchnorm(
     x: Array,
     mean: Array,
@@ -126,6 +127,7 @@ def batchnorm_bp(
 @declare(
     "fused_batch_norm",
     iargs="data_format training |",
+    channel_axis=("data_format", "NCHW", "NHWC"),
     targs="epsilon",
     dtypes={"x": FLOATS, "scale": FLOATS},
 )
@@ -219,7 +221,7 @@ def lrn(
         total = sum(squares[..., start : start + channels] for start in range(width))
     else:
         total = lax.reduce_window(squares, 0.0, lax.add, (1, 1, 1, width), (1,) * 4, "VALID")
-    return x * numerics.float_power(jnp.asarray(bias + alpha * total), -beta)
+    return x * elementary.float_power(jnp.asarray(bias + alpha * total), -beta)
 
 
 declare_backprop("lrn_bp", "lrn", in_place=True)

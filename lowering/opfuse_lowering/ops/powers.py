@@ -12,13 +12,14 @@ from opfuse_lowering import (
     OpStatus,
     check,
     declare_backprop,
+    elementary,
     legacy,
     numerics,
     require,
 )
 from opfuse_lowering.broadcasting import broadcastable
 
-_CHEAP_EXPONENTS = {"y": numerics.is_cheap_exponent}
+_CHEAP_EXPONENTS = {"y": elementary.is_cheap_exponent}
 
 
 @broadcastable(
@@ -31,7 +32,7 @@ def power(x: Array, y: Array) -> Array:
     """x ** y. Integers are exact until they wrap, and a negative power rounds toward zero."""
     if x.dtype not in FLOATS:
         return _integer_power(x, y, "x")
-    return numerics.float_power(x, y) if isinstance(y, int | float) else _float_power(x, y)
+    return elementary.float_power(x, y) if isinstance(y, int | float) else _float_power(x, y)
 
 
 @broadcastable(
@@ -56,13 +57,13 @@ def power_derivative(x: Array, y: Array) -> Array:
     """y * x ** (y - 1), the derivative of x ** y by x. It is 0 where y is."""
     if not isinstance(y, int | float):
         return y * _float_power(x, jnp.where((x == 0) & (y == 0), 0, y - 1))
-    is_cheap = numerics.is_cheap_exponent(y - 1) and y != 0
+    is_cheap = elementary.is_cheap_exponent(y - 1) and y != 0
     return y * power(x, y - 1) if is_cheap else power_derivative(x, jnp.asarray(y, x.dtype))
 
 
 @jax.custom_jvp
 def _float_power(x: Array, y: Array) -> Array:
-    return numerics.float_power(x, y)
+    return elementary.float_power(x, y)
 
 
 @_float_power.defjvp
@@ -109,7 +110,7 @@ def log_x(x: Array, y: Array) -> Array:
 @broadcastable("tf_atan2", floating=True, widen=True)
 def atan2(x: Array, y: Array) -> Array:
     """The arctangent of x / y, in the quadrant that their signs give."""
-    return jnp.arctan2(x, y)
+    return elementary.arctan2(x, y)
 
 
 @broadcastable(
@@ -121,7 +122,7 @@ def atan2(x: Array, y: Array) -> Array:
 )
 def reverse_atan2(x: Array, y: Array) -> Array:
     """The angle of the point (x, y): the arctangent of y / x, in its quadrant."""
-    return jnp.arctan2(y, x)
+    return elementary.arctan2(y, x)
 
 
 @broadcastable(

@@ -5,7 +5,7 @@ from typing import Literal
 import jax.numpy as jnp
 from jax import lax
 
-from opfuse_lowering import Array, Ints, declare_backprop, legacy, numerics, require
+from opfuse_lowering import Array, Ints, declare_backprop, elementary, legacy, numerics, require
 from opfuse_lowering.ops.reductions import magnitude, reduced_count, reduction
 
 
@@ -103,7 +103,7 @@ def reduce_norm_p(x: Array, axis: Ints = (), keepdims: bool = False, p: float = 
     # High powers overflow and underflow early, so take them of ratios to the largest element.
     largest = absolute_max(x, axis, keepdims=True)
     scale = jnp.where((largest > 0) & jnp.isfinite(largest), largest, 1)
-    total = numerics.reduce_sum(jnp.power(magnitude(x) / scale, p), axis, keepdims=True)
+    total = numerics.reduce_sum(elementary.power(magnitude(x) / scale, p), axis, keepdims=True)
     vanishes = total == 0
     result = jnp.where(vanishes, 0, scale * jnp.power(jnp.where(vanishes, 1, total), 1 / p))
     return result if keepdims else result.squeeze(axis)

@@ -19,6 +19,7 @@ from opfuse_lowering import (
     legacy,
     normalize_axes,
     numerics,
+    ordering,
     require,
 )
 from opfuse_lowering.declaration import Function
@@ -165,32 +166,8 @@ def percentile(
     rounded = {"lower": lax.ceil, "higher": lax.floor, "nearest": lax.round}[interpolation](
         distance
     )
-    result = _select(rows, jnp.maximum(last - rounded.astype(available(np.int64)), 0))
+    rank = jnp.maximum(last - rounded.astype(available(np.int64)), 0)
+    result = ordering.nth(rows, rank)
+    if x.dtype in FLOATS:
+        result = jnp.where(jnp.isnan(rows).any(-1), np.nan, result)
     return jnp.expand_dims(result, axes) if keepdims else result
-
-
-def _select(rows: Array, rank: Array) -> Array:
-    """The element of each row with `rank` others before it in order, found a bit at a time.
-
-    That takes one linear pass for each bit, where XLA's CPU sort costs hundreds.
-    """
-    keys = _order_keys(lax.stop_gradient(rows))
-    top_bit = np.array(1 << (8 * keys.itemsize - 1), keys.dtype)
-
-    def refine(step: Array, found: Array) -> Array:
-        candidate = found | (top_bit >> step.astype(keys.dtype))
-        return jnp.where(jnp.sum(keys < candidate, -1, keepdims=True) <= rank, candidate, found)
-
-    start = jnp.zeros((*rows.shape[:-1], 1), keys.dtype)
-    found = lax.fori_loop(0, 8 * keys.itemsize, refine, start)
-    preference = jnp.where(rows != rows, np.int8(2), keys == found)
-    return jnp.take_along_axis(rows, preference.argmax(-1, keepdims=True), -1)[..., 0]
-
-
-def _order_keys(x: Array) -> Array:
-    """Unsigned integers that are ordered as x is."""
-    unsigned = np.dtype(f"uint{8 * x.itemsize}")
-    if x.dtype.kind in "bu":
-        return x.astype(unsigned)
-    bits, sign = x.view(unsigned), np.array(1 << (8 * x.itemsize - 1), unsigned)
-    return jnp.where(bits >= sign, ~bits, bits | sign) if x.dtype in FLOATS else bits ^ sign

@@ -16,6 +16,7 @@ from opfuse_lowering import (
     Ints,
     declare,
     declare_backprop,
+    elementary,
     legacy,
     normalize_axes,
     numerics,
@@ -70,7 +71,11 @@ def as_rows(x: Array, axes: Ints) -> Array:
 
 def magnitude(x: Array) -> Array:
     """|x|, with the slope at 0 that ND4J gives it: none."""
-    return x * jnp.sign(x) if x.dtype in FLOATS else jnp.abs(x)
+    return _float_magnitude(x) if x.dtype in FLOATS else jnp.abs(x)
+
+
+_float_magnitude = jax.custom_jvp(jax.lax.abs)
+_float_magnitude.defjvps(lambda tangent, _, x: tangent * jnp.sign(x))
 
 
 @reduction("reduce_sum", legacy=legacy("Sum", reduce_same=(0, "reduce_sum")))
@@ -170,8 +175,8 @@ _declare_test("has_negative", "IsNegative", 7, lambda x: x < 0, "any element is 
 
 def _benchmark_terms(x: Array) -> Array:
     """The costly function with which libnd4j times its reduction loops."""
-    wave = jnp.log(x) * jnp.sin(x) / jnp.tanh(math.e * math.pi * x) * jnp.sqrt(math.pi / x)
-    return x**3 + wave - jnp.arctan(math.e / x)
+    wave = jnp.log(x) * elementary.sin(x) / jnp.tanh(math.e * math.pi * x) * jnp.sqrt(math.pi / x)
+    return x**3 + wave - elementary.arctan(math.e / x)
 
 
 @reduction(

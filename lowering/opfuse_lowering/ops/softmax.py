@@ -10,7 +10,9 @@ from opfuse_lowering import (
     Array,
     declare,
     declare_backprop,
+    fused_reduction,
     normalize_axis,
+    numerics,
     require_shape,
 )
 
@@ -31,7 +33,11 @@ def _axis_of(x: Array, axis: int) -> int | None:
 @declare("softmax", **_ALONG_AN_AXIS)
 def softmax(x: Array, axis: int = -1) -> Array:
     """exp(x), scaled to sum to 1 along `axis`."""
-    return jax.nn.softmax(x, _axis_of(x, axis))
+    along = _axis_of(x, axis)
+    if along is None or not fused_reduction.has_short_rows(x, (along,)):
+        return jax.nn.softmax(x, along)
+    powers = jnp.exp(x - numerics.reduce_max(jax.lax.stop_gradient(x), (along,), keepdims=True))
+    return powers / numerics.reduce_sum(powers, (along,), keepdims=True)
 
 
 @declare("log_softmax", **_ALONG_AN_AXIS)

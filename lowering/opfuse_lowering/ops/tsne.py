@@ -11,6 +11,7 @@ from opfuse_lowering import (
     declare,
     measured,
     numerics,
+    ordering,
     require,
     require_rank,
     require_shape,
@@ -70,7 +71,7 @@ def barnes_symmetrized(
     sources, targets, values = _edges(row_starts, columns, values, count, count)
     require(sources.size, "columns", "the graph has no edges")
     codes, mirrored = sources * count + targets, targets * count + sources
-    order = jnp.argsort(codes)
+    order = ordering.argsort(codes)
     mirrors = order.at[jnp.searchsorted(codes[order], mirrored)].get(mode="clip")
     is_mutual = codes[mirrors] == mirrored
     totals = values + jnp.where(is_mutual, values[mirrors], 0)
@@ -81,7 +82,7 @@ def barnes_symmetrized(
     rows = jnp.where(is_written, ends.ravel(), count)
     size = measured(is_written.sum())
     require(size, "row_starts", "the graph has no edges")
-    entries = jnp.argsort(rows)[:size]
+    entries = ordering.argsort(rows)[:size]
     return (
         jnp.searchsorted(rows[entries], jnp.arange(count + 1)).astype(row_starts.dtype)[None],
         ends[:, ::-1].ravel()[entries].astype(row_starts.dtype)[None],

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.scipy import special
 
-from opfuse_lowering import FLOATS, Array, check, declare, legacy, numerics
+from opfuse_lowering import FLOATS, Array, check, declare, elementary, legacy, numerics
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
 from opfuse_lowering.ops.reductions import magnitude
@@ -186,19 +186,19 @@ def _declare_elementary(
     name: str, legacy_name: str, number: int, function: Callable[[Array], Array], doc: str
 ) -> None:
     @strict(name, legacy_name, number, doc=doc)
-    def elementary(x: Array) -> Array:
+    def applied(x: Array) -> Array:
         return function(x)
 
 
 _declare_elementary("exp", "Exp", 23, numerics.exp, "e to the power x.")
 _declare_elementary("expm1", "Expm1", 51, jnp.expm1, "exp(x) - 1, accurate for small x.")
 _declare_elementary("log", "Log", 24, numerics.log, "The natural logarithm.")
-_declare_elementary("sin", "Sin", 27, jnp.sin, "The sine of x, in radians.")
-_declare_elementary("cos", "Cosine", 22, jnp.cos, "The cosine of x, in radians.")
-_declare_elementary("tan", "Tan", 41, jnp.tan, "The tangent of x, in radians.")
-_declare_elementary("asin", "ASin", 31, jnp.arcsin, "The inverse sine.")
-_declare_elementary("acos", "ACos", 30, jnp.arccos, "The inverse cosine.")
-_declare_elementary("atan", "ATan", 32, jnp.arctan, "The inverse tangent.")
+_declare_elementary("sin", "Sin", 27, elementary.sin, "The sine of x, in radians.")
+_declare_elementary("cos", "Cosine", 22, elementary.cos, "The cosine of x, in radians.")
+_declare_elementary("tan", "Tan", 41, elementary.tan, "The tangent of x, in radians.")
+_declare_elementary("asin", "ASin", 31, elementary.arcsin, "The inverse sine.")
+_declare_elementary("acos", "ACos", 30, elementary.arccos, "The inverse cosine.")
+_declare_elementary("atan", "ATan", 32, elementary.arctan, "The inverse tangent.")
 _declare_elementary("sinh", "Sinh", 39, jnp.sinh, "The hyperbolic sine.")
 _declare_elementary("cosh", "Cosh", 40, jnp.cosh, "The hyperbolic cosine.")
 _declare_elementary("asinh", "ASinh", 47, jnp.arcsinh, "The inverse hyperbolic sine.")
@@ -207,7 +207,7 @@ _declare_elementary("atanh", "ATanh", 52, jnp.arctanh, "The inverse hyperbolic t
 _declare_elementary("erf", "Erf", 45, special.erf, "The error function.")
 _declare_elementary("erfc", "Erfc", 50, special.erfc, "1 - erf(x), accurate for large x.")
 
-declare_derivative("tanderivative", "TanDerivative", 8, jnp.tan)
+declare_derivative("tanderivative", "TanDerivative", 8, elementary.tan)
 declare_derivative("asinh_derivative", "ASinhDerivative", 15, jnp.arcsinh)
 declare_derivative("sinh_derivative", "SinhDerivative", 16, jnp.sinh)
 declare_derivative("cubederivative", "CubeDerivative", 21, cube)

@@ -1,12 +1,12 @@
 """The calls that differentiation emits, each derived from a forward op by `jax.vjp`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
 
-from opfuse.compiler.typed_op import TypedOp
+from opfuse.compiler.typed_op import TypedOp, equations
 from opfuse_lowering import Array
 from opfuse_lowering.binding import Binding, bind
 from opfuse_lowering.checks import collect_checks, forward_checks
@@ -96,12 +96,14 @@ def backward(op: TypedOp, varied: tuple[int, ...], seeded: tuple[int, ...]) -> B
         f"{op.name}_bp",
         reached_gradients,
         forward=origin,
+        convolves=origin.convolves,
+        derivation=(op, varied, seeded),
         own_promotion=True,
         own_operands=len(types),
         accepts_nonfinite=origin.accepts_nonfinite and not is_control_flow,
         partial=origin.partial or is_control_flow,
     )
-    if _CONTROL_FLOW.isdisjoint(_primitives(jaxpr)):
+    if not any(map(_is_control_flow, equations(jaxpr))):
         return Backward(variadic(gradient, len(types)), reached, None)
     keeping = define(
         op.name, with_residuals, own_promotion=True, own_results=len(op.results), saves=op.binding
@@ -124,9 +126,8 @@ def _depends_on(jaxpr: Any, sources: Sequence[Any]) -> list[bool]:
     return [id(output) in tainted for output in jaxpr.outvars]
 
 
-def _primitives(jaxpr: Any) -> Iterator[str]:
-    for equation in jaxpr.eqns:
-        yield equation.primitive.name
-        for parameter in equation.params.values():
-            if hasattr(parameter, "eqns"):
-                yield from _primitives(parameter)
+def _is_control_flow(equation: Any) -> bool:
+    """A branch on the platform is not: it is gone before XLA sees it."""
+    return equation.primitive.name in _CONTROL_FLOW and not equation.params.get(
+        "branches_platforms"
+    )

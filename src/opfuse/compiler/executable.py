@@ -25,6 +25,7 @@ from opfuse_lowering.checks import collect_checks
 
 MAX_EXECUTABLES = 1024
 _POLLS = range(300)  # some 50 microseconds
+_MAX_POLLED_BYTES = 1 << 19  # a larger launch wants every core, the polling one too
 
 with jax.core.eval_context():
     _NO_TRACE = find_top_trace(())
@@ -39,6 +40,7 @@ def under_trace() -> bool:
 class Counters:
     launches: int = 0
     compiles: int = 0
+    last_large_launch: int = -1
 
 
 counters = Counters()
@@ -48,7 +50,7 @@ _launched: deque[ref[jax.Array]] = deque(maxlen=256)
 
 def finished(output: Any) -> Any:
     """`output`, once it is computed. Going to sleep and waking takes longer than a small launch."""
-    for _ in _POLLS:
+    for _ in () if counters.last_large_launch == counters.launches else _POLLS:
         if output.is_ready():
             break
     return output.block_until_ready()
@@ -76,7 +78,9 @@ class Executable:
     def __init__(self, program: Program) -> None:
         program.verify()
         self._traced = traced = list[bool]()
-        self._can_fail = any(call.op.checks for call in program.calls)
+        self._can_fail = program.can_fail
+        touched = (program.types[value].nbytes for value in (*program.arrays, *program.outputs))
+        self._is_large = sum(touched) > _MAX_POLLED_BYTES
         types = [program.types[value] for value in program.scalars]
         # Each argument costs a transfer, so the scalars travel as one array for each kind.
         self._packs = [
@@ -94,7 +98,7 @@ class Executable:
             for (positions, _), pack in zip(packs, arguments[count:], strict=True):
                 for index, position in enumerate(positions):
                     scalars[position] = weaken(pack[index].astype(types[position].dtype))
-            with collect_checks((), may_call_host=True) as findings:
+            with collect_checks((), may_call_host=True, is_own_launch=True) as findings:
                 outputs = inline(program, arguments[:count], scalars, located=False)
             return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
 
@@ -107,7 +111,7 @@ class Executable:
             out_shardings=layouts if any(layouts) else None,
             donate_argnums=range(program.donated),
             keep_unused=program.donated > 0 or bool(inputs),
-            compiler_options=tuning(),
+            compiler_options=tuning(program),
         )
         self._launch: Callable[..., list[jax.Array]] = self.function
         self._sharding = next((place.sharding for place in inputs if place.sharding), None)
@@ -162,6 +166,8 @@ class Executable:
             self._launch = partial(mesh_axes.with_automatic_axes, self.function)
             return self(arrays, scalars)
         counters.launches += 1
+        if self._is_large:
+            counters.last_large_launch = counters.launches
         _launched.extend(map(ref, outputs))
         return outputs, np.asarray(finished(outputs.pop())).tolist() if self._can_fail else []
 
@@ -173,10 +179,12 @@ _cache_lock = threading.Lock()
 def executable(program: Program) -> Executable:
     """The cached executable of `program`. The least recently used one makes room for a new one."""
     key = program.fingerprint
+    try:
+        _cache.move_to_end(key)
+        return _cache[key]
+    except KeyError:
+        pass
     with _cache_lock:
-        if key in _cache:
-            _cache.move_to_end(key)
-            return _cache[key]
         if len(_cache) >= MAX_EXECUTABLES:
             _cache.popitem(last=False)
         return _cache.setdefault(key, Executable(program))

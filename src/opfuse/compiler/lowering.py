@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from opfuse.compiler.channels_last import keeping_channels_last
 from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.program import Call, Program
 from opfuse.compiler.typed_op import trace_op
@@ -26,20 +27,18 @@ def inline(
     """
     values = dict(zip((*program.arrays, *program.scalars), (*arrays, *scalars), strict=True))
     readers = Counter(value for call in program.calls for value in call.reads)
+
+    def trace(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:
+        if call.op.checks and call.op.binding.destinations and not call.op.needs_size:
+            return _trace_guarded(call, operands)
+        if call.op.binding.op.stencil and readers[call.inputs[0]] > 2:
+            return _trace_apart(call, operands)
+        return _trace(call, operands)
+
+    traced = keeping_channels_last(program, trace)
     for index, call in enumerate(program.calls):
         with Scope(call.op.name, index, call.location if located else None).entered():
-            operands = [values[value] for value in call.inputs]
-            guarded = call.op.checks and call.op.binding.destinations and not call.op.needs_size
-            if guarded:
-                results = _trace_guarded(call, operands)
-            elif (
-                call.op.name == "assign"
-                and call.op.binding.op.updates
-                and readers[call.inputs[0]] > 2
-            ):
-                results = _trace_apart(call, operands)
-            else:
-                results = _trace(call, operands)
+            results = traced(call, [values[value] for value in call.inputs])
         values.update(zip(call.outputs, results, strict=True))
     return [values[value] for value in program.outputs]
 

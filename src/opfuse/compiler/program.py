@@ -85,6 +85,10 @@ class Program:
         return isinstance(other, Program) and self.fingerprint is other.fingerprint
 
     @cached_property
+    def can_fail(self) -> bool:
+        return any(call.op.checks for call in self.calls)
+
+    @cached_property
     def locations(self) -> tuple[str | None, ...]:
         """For the key of a cache of what does depend on them."""
         return tuple(call.location for call in self.calls)

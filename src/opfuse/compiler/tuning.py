@@ -6,19 +6,45 @@ from typing import Any
 import jax
 import numpy as np
 
+from opfuse.compiler.program import Program
+
 # Not `xla_cpu_prefer_vector_width`: at 512 bits, JAX 0.10 computes atan wrongly.
-_WANTED = {
+_ALWAYS = (
     # Running independent kernels side by side keeps all their temporaries alive at once.
-    "xla_cpu_enable_concurrency_optimized_scheduler": False,
-}
+    ("xla_cpu_enable_concurrency_optimized_scheduler", False),
+)
+_BEFORE_0_12 = (
+    # That pass removes the barriers before fusion, which is what they are there to stop.
+    ("xla_disable_hlo_passes", "cse_barrier_expander"),
+    # Not YNNPACK's convolutions, which take up to three times as long as Eigen's.
+    (
+        "xla_cpu_experimental_ynn_fusion_type",
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE",
+    ),
+)
+# malloc recycles blocks below 32 MB. A larger block of temporaries page-faults at every launch.
+HEAP_BYTES = 28 << 20
+_IN_HEAPS = (("xla_multiheap_size_constraint_per_heap", HEAP_BYTES),)
+_HEAP_MARGIN = 3  # XLA widens and pads some arrays, and logs each that then outgrows a heap
+
+
+def tuning(program: Program) -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    options = _ALWAYS + _BEFORE_0_12 * (jax.__version_info__ < (0, 12))
+    sizes = [call.op.largest_nbytes for call in program.calls]
+    sizes += [program.types[value].nbytes for value in program.arrays]
+    fits_heaps = max(sizes, default=0) * _HEAP_MARGIN <= HEAP_BYTES
+    known = _known(options + _IN_HEAPS)
+    return dict(options + _IN_HEAPS * fits_heaps) if known else {}
 
 
 @cache
-def tuning() -> dict[str, Any]:
-    """The options, unless this XLA does not know them all: they are no stable interface."""
+def _known(options: tuple[tuple[str, Any], ...]) -> bool:
+    """Whether this XLA takes them all: they are no stable interface."""
     try:
         with jax.core.eval_context():
-            jax.jit(lambda x: x, compiler_options=_WANTED).lower(np.float32(0)).compile()
+            jax.jit(lambda x: x, compiler_options=dict(options)).lower(np.float32(0)).compile()
     except jax.errors.JaxRuntimeError:
-        return {}
-    return _WANTED
+        return False
+    return True

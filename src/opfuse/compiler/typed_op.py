@@ -1,5 +1,6 @@
 """Shape inference: what a binding gives for operands of known types."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -24,6 +25,7 @@ class TypedOp:
     # If so, the one result is not the op's but a size: read it, and ask `binding.measuring(size)`.
     needs_size: bool
     has_effects: bool
+    largest_nbytes: int  # of the arrays that it computes on the way, or 0 if sizes are open
 
     @property
     def name(self) -> str:
@@ -62,7 +64,7 @@ def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
     with (
         jax.core.eval_context(),
         jax.enable_x64(True),
-        collect_checks((), may_call_host=True) as findings,
+        collect_checks((), may_call_host=True, is_own_launch=True) as findings,
     ):
         jaxpr, results = jax.make_jaxpr(trace, return_shape=True)(
             *(operand.abstract() for operand in operands)
@@ -75,7 +77,25 @@ def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
         returns_tuple=isinstance(results, tuple),
         needs_size=bool(stops),
         has_effects=bool(jaxpr.effects),
+        largest_nbytes=max(
+            (_nbytes(v.aval) for e in equations(jaxpr) for v in e.outvars), default=0
+        ),
     )
+
+
+def equations(jaxpr: Any) -> Iterator[Any]:
+    """Those of `jaxpr` and of all that are nested in it."""
+    for equation in jaxpr.eqns:
+        yield equation
+        for parameter in equation.params.values():
+            for nested in parameter if isinstance(parameter, tuple) else (parameter,):
+                if hasattr(nested, "eqns"):
+                    yield from equations(nested)
+
+
+def _nbytes(array: Any) -> int:
+    size = getattr(array, "size", None)  # a token has none
+    return size * array.dtype.itemsize if isinstance(size, int) else 0
 
 
 def _infer_placed(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:

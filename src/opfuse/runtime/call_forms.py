@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from opfuse.compiler.executable import FixedScalars, executable
 from opfuse.compiler.program import Program
 from opfuse.compiler.typed_op import infer
 from opfuse.compiler.types import type_of
@@ -27,8 +28,9 @@ class _Recipe(NamedTuple):
     fixed: list[Any]  # the scalars that the call leaves out or that are part of its key
     sources: list[int]  # for each operand, its place among the call's values and then those
     program: Program | None  # for JAX arrays
-    scalar_sources: list[int]
-    returns_tuple: bool
+    scalars: Sequence[float] = ()  # if every call has the same
+    scalar_sources: Sequence[int] = ()
+    returns_tuple: bool = False
 
 
 class CallForm:
@@ -71,15 +73,21 @@ class CallForm:
             recipe = None
         if recipe is None or (self._is_jax and (out or queue.thread.batch.is_recording)):
             return dispatch.call(self._op, dict(zip(self._names, values, strict=True)), out)
-        binding, fixed, sources, program, scalar_sources, returns_tuple = recipe
+        binding, fixed, sources, program, scalars, scalar_sources, returns_tuple = recipe
         values = [*values, *fixed] if fixed else values
         operands = [values[source] for source in sources]
         if program is None:
             results = dispatch.enqueue(binding, operands, out, exactly)
             queue.settle()
             return results
-        scalars = [values[source] for source in scalar_sources] if scalar_sources else ()
-        outputs = launch(program, operands, scalars, current.modes, dispatch.at_caller).checked()
+        if scalar_sources:
+            scalars = [values[source] for source in scalar_sources]
+        if current.modes.hooks or program.can_fail:
+            outputs = launch(
+                program, operands, scalars, current.modes, dispatch.at_caller
+            ).checked()
+        else:
+            outputs = executable(program)(operands, scalars)[0]
         return tuple(outputs) if returns_tuple else outputs[0]
 
     def _learn(self, key: tuple[Any, ...], values: Sequence[Any]) -> _Recipe | None:
@@ -99,9 +107,13 @@ class CallForm:
         ]
         fixed = fixed if any(x is not None for x in fixed) else []
         if not self._is_jax:
-            return self._recipes.setdefault(key, _Recipe(binding, fixed, sources, None, [], False))
+            return self._recipes.setdefault(key, _Recipe(binding, fixed, sources, None))
         op = infer(binding, tuple(map(type_of, operands)))
         scalars = [source for source, type in zip(sources, op.operands, strict=True) if type.scalar]
         arrays = [source for source in sources if source not in scalars]
-        recipe = _Recipe(binding, fixed, arrays, single_call(op), scalars, op.returns_tuple)
+        if self._floats:
+            recipe = _Recipe(binding, fixed, arrays, single_call(op), (), scalars, op.returns_tuple)
+        else:
+            same = FixedScalars(x for x in fixed if x is not None)
+            recipe = _Recipe(binding, [], arrays, single_call(op), same, (), op.returns_tuple)
         return self._recipes.setdefault(key, None if op.needs_size else recipe)

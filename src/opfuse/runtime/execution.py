@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from opfuse.runtime import destinations, dispatch, queue
+from opfuse.runtime.list_calls import recipe_for
 from opfuse.runtime.ndarray import NDArray
 from opfuse.runtime.value import Cell
 from opfuse_lowering import registry
@@ -14,6 +15,8 @@ from opfuse_lowering.binding import SCALARS, Conform
 from opfuse_lowering.convention import Arguments
 from opfuse_lowering.op import Op
 from opfuse_lowering.status import OpError, OpStatus
+
+_LISTS = frozenset((list, tuple))
 
 
 def execute(
@@ -34,15 +37,11 @@ def execute(
         in_place: Write result i to input i, if the op allows that.
     """
     op = registry.find(name)
-    for argument, arrays in (("inputs", inputs), ("outputs", outputs or ())):
-        if not isinstance(arrays, list | tuple):
-            cause = f"expected a list of arrays, got {type(arrays).__name__}"
-            raise OpError(cause, argument, OpStatus.BAD_INPUT, op.name)
-    arguments = Arguments(inputs, iargs, targs, bargs, dargs, sargs, outputs or ())
-    for argument, entries in zip(Arguments._fields, arguments, strict=True):
-        if not hasattr(entries, "__len__") or isinstance(entries, str):
-            cause = f"expected a list, got {entries!r}"
-            raise OpError(cause, argument, OpStatus.BAD_PARAMS, op.name)
+    arguments = Arguments(
+        inputs, iargs, targs, bargs, dargs, sargs, () if outputs is None else outputs
+    )
+    if not _LISTS.issuperset(map(type, arguments)):
+        _require_lists(op, arguments)
     if in_place and (outputs or not op.in_place):
         cause = "give outputs or in_place, not both" if outputs else "this op cannot run in place"
         raise OpError(cause, "in_place", OpStatus.BAD_ARGUMENTS, op.name)
@@ -50,6 +49,17 @@ def execute(
         op, arguments, in_place or (op.writes_input and not outputs), destinations.exactly
     )
     return list(results) if isinstance(results, tuple) else [results]
+
+
+def _require_lists(op: Op, arguments: Arguments) -> None:
+    for argument, entries in zip(Arguments._fields, arguments, strict=True):
+        if argument in ("inputs", "outputs") and not isinstance(entries, list | tuple):
+            cause = f"expected a list of arrays, got {type(entries).__name__}"
+            raise OpError(cause, argument, OpStatus.BAD_INPUT, op.name)
+        if not hasattr(entries, "__len__") or isinstance(entries, str):
+            raise OpError(
+                f"expected a list, got {entries!r}", argument, OpStatus.BAD_PARAMS, op.name
+            )
 
 
 def execute_status(name: str, *arguments: Any, **options: Any) -> OpStatus:
@@ -102,11 +112,14 @@ def verify(name: str, *inputs: Any) -> bool:
 
 
 def _run(op: Op, arguments: Arguments, in_place: bool, conform: Conform) -> Any:
-    inputs = [_with_shape(op, index, array) for index, array in enumerate(arguments.inputs)]
-    named = op.decode(arguments._replace(inputs=inputs))
-    out = inputs[: op.in_place or 1] if in_place else arguments.outputs
+    out = arguments.inputs[: op.in_place or 1] if in_place else arguments.outputs
     checks_before = queue.checks_queued()
-    results = dispatch.call(op, named, out, conform, raw=True)
+    if recipe := recipe_for(op, arguments):
+        results = recipe.run(arguments, out, conform)
+    else:
+        inputs = [_with_shape(op, index, array) for index, array in enumerate(arguments.inputs)]
+        named = op.decode(arguments._replace(inputs=inputs))
+        results = dispatch.call(op, named, out, conform, raw=True)
     if queue.checks_queued() not in (0, checks_before):
         queue.flush()
     return results

@@ -25,12 +25,14 @@ from opfuse_lowering import (
     declare,
     dtypes,
     normalize_axis,
+    ordering,
     require,
     require_rank,
 )
 from opfuse_lowering.encoding import as_input, is_opaque
 from opfuse_lowering.ops.random import sampling
 from opfuse_lowering.ops.random.sampling import seeded, working_dtype
+from opfuse_lowering.positions import take
 
 _FLOAT32, _INT64 = np.dtype("float32"), np.dtype("int64")
 _SHAPED: dict[str, Any] = {"inputs": "shape", "dargs": "dtype", "in_place": True}
@@ -186,7 +188,11 @@ def random_multinomial(
 @declare("random_shuffle", iargs="seed", in_place=True)
 def random_shuffle(x: Array, seed: Dynamic[int] = 0, *, key: Key) -> Array:
     """x in a random order along its first axis."""
-    return jax.random.permutation(seeded(key, seed), x) if x.ndim and x.size else x
+    if not (x.ndim and x.size):
+        return x
+    # Ties keep their order, so one sort by 32 random bits would leave a long array biased.
+    first, second = jax.random.bits(seeded(key, seed), (2, len(x)), np.uint32)
+    return take(x, take(ordering.argsort(first), ordering.argsort(second)))
 
 
 @declare("random_crop", inputs="x shape", iargs="seed")

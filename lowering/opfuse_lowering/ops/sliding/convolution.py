@@ -8,6 +8,7 @@ from opfuse_lowering import FLOATS, NUMERIC, Array, Ints, declare, declare_backp
 from opfuse_lowering.ops.sliding import filters
 from opfuse_lowering.ops.sliding.filters import Filter, standard_weights
 from opfuse_lowering.ops.sliding.window import (
+    CHANNEL_AXIS,
     Format1D,
     Format2D,
     Format3D,
@@ -22,6 +23,7 @@ Weights2D = Literal["HWIO", "OIHW", "OHWI"]
 Weights3D = Literal["DHWIO", "OIDHW", "ODHWI"]
 
 _FLOAT_FILTERS = dict.fromkeys(("weights", "pointwise_weights", "bias"), FLOATS)
+_OF_IMAGES: dict[str, Any] = {"channel_axis": CHANNEL_AXIS, "convolves": True}
 _PADDING = """
 
 `padding` counts only in the "valid" mode. `kernel`, if given, must agree with the weights."""
@@ -59,7 +61,7 @@ def conv1d(
 
 
 def _declare_2d(name: str, function: Filter, doc: str, **options: Any) -> None:
-    @declare(name, **_options(2, doc=doc + _PADDING, **options))
+    @declare(name, **_options(2, doc=doc + _PADDING, **_OF_IMAGES, **options))
     def convolve(
         x: Array,
         weights: Array,
@@ -114,7 +116,9 @@ _declare_2d(
 )
 
 
-@declare("pointwise_conv2d", iargs="data_format weights_format", dtypes=_FLOAT_FILTERS)
+@declare(
+    "pointwise_conv2d", iargs="data_format weights_format", dtypes=_FLOAT_FILTERS, **_OF_IMAGES
+)
 def pointwise_conv2d(
     x: Array,
     weights: Array,
@@ -128,7 +132,7 @@ def pointwise_conv2d(
     return filters.apply(filters.dense, x, weights, bias, placement)
 
 
-@declare("sconv2d", **_options(2))
+@declare("sconv2d", **_options(2, **_OF_IMAGES))
 def sconv2d(
     x: Array,
     weights: Array,

@@ -25,6 +25,7 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.ops.sliding.reducers import window_argmax, window_max, window_sum
 from opfuse_lowering.ops.sliding.window import (
+    CHANNEL_AXIS,
     Format2D,
     Format3D,
     PaddingMode,
@@ -71,7 +72,12 @@ def _convention(rank: int, rest: str) -> dict[str, Any]:
     }
 
 
-@declare("maxpool2d", **_convention(2, "| _ data_format"), synonyms="MaxPool MaxPool2D maxpool")
+@declare(
+    "maxpool2d",
+    **_convention(2, "| _ data_format"),
+    synonyms="MaxPool MaxPool2D maxpool",
+    channel_axis=CHANNEL_AXIS,
+)
 def maxpool2d(
     x: Array,
     kernel: Ints,
@@ -131,13 +137,14 @@ def _average(x: Array, window: Window, divisor: str) -> Array:
         return total
     counts = window.inside()
     whole = divisor == "include_padding" or np.all(counts == window.taps)
-    return numerics.true_divide(total, window.taps if whole else counts)
+    return numerics.divide_by_count(total, window.taps if whole else counts)
 
 
 @declare(
     "avgpool2d",
     **_convention(2, "divisor | data_format"),
     synonyms="AvgPool AvgPool2D avgpool",
+    channel_axis=CHANNEL_AXIS,
     dtypes=FLOATS,
     widen=True,
 )
@@ -178,6 +185,7 @@ def avgpool3d(
     "pnormpool2d",
     **_convention(2, "p | data_format"),
     synonyms="PnormPool PnormPool2D pnormpool",
+    channel_axis=CHANNEL_AXIS,
     dtypes=FLOATS,
     widen=True,
 )

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from opfuse_lowering import FLOATS, Array, numerics
+from opfuse_lowering import FLOATS, Array, fast_paths, numerics
 from opfuse_lowering.ops.sliding.window import MAX_UNROLLED, Window
 
 NOWHERE = np.int32(2**31 - 1)  # the position of padding, which loses every tie
@@ -33,7 +33,9 @@ def _window_sum_jvp(
     window: Window, primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
     (x,), (tangent,) = primals, tangents
-    if _is_global(window) or not _has_few_blocks(window):
+    if _is_global(window):
+        return window_sum(x, window), numerics.linear_sum(tangent, window.axes, keepdims=True)
+    if not _has_few_blocks(window):
         return window_sum(x, window), window_sum.fun(tangent, window)
     blocks = zip(_blocks(tangent, window, 0), _block_taps(window), strict=True)
     terms = [jnp.where(is_tap, block, 0) for block, is_tap in blocks]
@@ -78,9 +80,10 @@ def _float_max_jvp(
 def window_argmax(x: Array, window: Window) -> Array:
     """Each window's first maximum or NaN, as a flat position over the spatial axes of x."""
     x, lowest = lax.stop_gradient(x), _lowest(x.dtype)
-    # XLA may fuse slices into the gradient and so repeat them for every input element. That is
-    # cheap only for the smallest windows; `reduce_window` is always computed once.
-    if window.taps <= 4 and math.prod(_block_counts(window)) == 1:
+    # Where the barrier does not hold, XLA fuses the slices into the gradient and repeats them for
+    # every input element. That is cheap only for the smallest windows.
+    is_tiny = window.taps <= 4 and math.prod(_block_counts(window)) == 1
+    if is_tiny or (window.taps <= MAX_UNROLLED and fast_paths.barriers_hold()):
         largest = _largest(x, window)
         values, places = window.pad(x, lowest), window.pad(_places(window), NOWHERE)
 
@@ -181,4 +184,4 @@ def _block_taps(window: Window) -> Iterator[np.ndarray]:
 
 
 def _sum_blocks(terms: list[Array], window: Window) -> Array:
-    return numerics.reduce_sum(sum(terms[1:], terms[0]), _phase_axes(window))
+    return numerics.linear_sum(sum(terms[1:], terms[0]), _phase_axes(window))

@@ -17,6 +17,7 @@ Format1D = Literal["NCW", "NWC"]
 Format2D = Literal["NCHW", "NHWC"]
 Format3D = Literal["NCDHW", "NDHWC"]
 
+CHANNEL_AXIS = ("data_format", "NCHW", "NHWC")
 MAX_UNROLLED = 64  # taps; beyond it a window is not unrolled, so that compile time stays bounded
 
 

@@ -1,5 +1,6 @@
 """Ops that count or compare values as sets. Most have shapes that depend on data."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,9 @@ from opfuse_lowering import (
     DType,
     check,
     declare,
+    fast_paths,
     measured,
+    ordering,
     require,
     require_rank,
     require_shape,
@@ -25,6 +28,8 @@ from opfuse_lowering.encoding import as_input, is_opaque, present
 from opfuse_lowering.ops.masking import true_positions
 from opfuse_lowering.ops.tensor.arguments import INT32, INT64, is_vector, require_one_dtype
 from opfuse_lowering.positions import as_indices, checked_indices, take
+
+_MIN_SEARCHED = 33  # fewer values are quicker to compare one by one
 
 
 @declare("unique_with_counts", dtypes=NUMERIC)
@@ -42,7 +47,8 @@ def unique(x: Array) -> tuple[Array, Array]:
     if not x.size:
         return x, jnp.zeros(0, index_dtype)
     place = jnp.arange(x.size, dtype=index_dtype)
-    ascending, order = lax.sort((lax.stop_gradient(x), place), is_stable=True)
+    order = ordering.argsort(x).astype(index_dtype)
+    ascending = take(lax.stop_gradient(x), order)
     starts_run = jnp.append(True, ascending[1:] != ascending[:-1])
     # The sort is stable, so each run of equal values starts with their first appearance.
     first_of_run = take(order, lax.cummax(jnp.where(starts_run, place, 0)))
@@ -61,8 +67,13 @@ def listdiff(x: Array, y: Array, *, like: Array | None = None) -> tuple[Array, A
     require_rank(x, "x", 1)
     require_rank(y, "y", 1)
     require_one_dtype((x, y), "y")
-    ascending = jnp.sort(y)
-    absent = take(ascending, jnp.searchsorted(ascending, x)) != x if y.size else jnp.ones(x.shape)
+    if fast_paths.reaches(y.size, _MIN_SEARCHED):
+        ascending = ordering.sort(y)
+        absent = take(ascending, jnp.searchsorted(ascending, x)) != x
+    else:
+        absent = functools.reduce(
+            jnp.logical_and, (x != each for each in y), jnp.ones(x.shape, bool)
+        )
     (positions,) = true_positions(absent)
     return take(x, positions), positions if like is None else positions.astype(like.dtype)
 

@@ -11,13 +11,14 @@ from opfuse_lowering import (
     Array,
     Dynamic,
     declare,
+    ordering,
     require,
     require_rank,
     require_shape,
 )
 from opfuse_lowering.dtypes import available
 from opfuse_lowering.ops.tensor.arguments import as_scalar
-from opfuse_lowering.positions import as_indices, checked_indices, take
+from opfuse_lowering.positions import as_indices, checked_indices
 
 
 def _width(x: Array) -> int:
@@ -65,4 +66,4 @@ def in_top_k(predictions: Array, targets: Array, k: Dynamic[int]) -> Array:
 def nth_element(x: Array, n: Array, reverse: bool = False) -> Array:
     """The element that sorting the last axis, downward if `reverse`, would put at position n."""
     position = checked_indices(as_scalar(n, n.dtype, "n"), _width(x), "n")
-    return take(jnp.sort(x), x.shape[-1] - 1 - position if reverse else position, x.ndim - 1)
+    return ordering.nth(x, x.shape[-1] - 1 - position if reverse else position)

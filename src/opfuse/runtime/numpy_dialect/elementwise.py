@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from opfuse.runtime.numpy_dialect.calls import convert, dialect_op, promotion_key
-from opfuse_lowering import check, numerics
+from opfuse_lowering import check, elementary, numerics
+from opfuse_lowering.comparison import compare_exactly
 from opfuse_lowering.dtypes import FLOATS, INTS
 from opfuse_lowering.op import Op
 
@@ -41,39 +42,31 @@ def _divide(x: Array, y: Array) -> Array:
 
 def _power(x: Array, y: Any) -> Array:
     if x.dtype in FLOATS:
-        return numerics.float_power(x, y)
+        return elementary.float_power(x, y)
     if x.dtype in INTS:
         check(y >= 0, "exponent", "an integer cannot be raised to a negative power")
         return numerics.integer_power(x, y)
     return jnp.power(x, y)
 
 
-def _compare(compare: Callable[[Any, Any], Array], x: Array, y: Array) -> Array:
-    if x.dtype == y.dtype:
-        return compare(x, y)
-    # Only int64 with uint64 has no common dtype.
-    negative = (x < 0) | (y < 0)
-    signs = compare((x >= 0).astype(np.int8), (y >= 0).astype(np.int8))
-    return jnp.where(
-        negative, signs, compare(convert(x, np.dtype("u8")), convert(y, np.dtype("u8")))
-    )
+_VECTORISED = "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"
 
-
-# Where `jax.numpy`'s function of the same name would not give NumPy's answer.
+# Where `jax.numpy`'s function of the same name would be slow, or not give NumPy's answer.
 _OWN: dict[np.ufunc, Callable[..., Array]] = {
     np.divide: _divide,
     np.floor_divide: partial(_dividing, _floor_divide),
-    np.remainder: partial(_dividing, jnp.remainder),
-    np.fmod: partial(_dividing, jnp.fmod),
+    np.remainder: partial(_dividing, elementary.floor_mod),
+    np.fmod: partial(_dividing, elementary.fmod),
     np.power: _power,
     np.maximum: numerics.maximum,
     np.minimum: numerics.minimum,
+    **{getattr(np, name): getattr(elementary, name) for name in _VECTORISED},
     np.exp: numerics.exp,
     np.log: numerics.log,
     np.sqrt: numerics.sqrt,
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / numerics.opaque(x),
-    **{ufunc: partial(_compare, compare) for ufunc, compare in COMPARISONS.items()},
+    **{ufunc: partial(compare_exactly, compare) for ufunc, compare in COMPARISONS.items()},
 }
 
 _SCREENS = {np.isnan, np.isinf, np.isfinite, np.fmax, np.fmin}  # NaN is what these are for

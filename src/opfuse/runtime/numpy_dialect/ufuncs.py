@@ -14,7 +14,7 @@ from opfuse.runtime.numpy_dialect.elementwise import CAST, COMPARISONS, ufunc_op
 from opfuse.runtime.numpy_dialect.errors import OpOverflowError, refusal
 from opfuse_lowering.binding import SCALARS
 from opfuse_lowering.dtypes import FLOATS, INTS
-from opfuse_lowering.numerics import is_cheap_exponent
+from opfuse_lowering.elementary import is_cheap_exponent
 
 _OPERANDS = (NDArray, np.ndarray, np.generic, jax.Array, int, float, complex, list, tuple, range)
 

@@ -140,4 +140,4 @@ def _write(x: Array, value: Array, *offsets: Array, forms: Sequence[Form]) -> Ar
 
 
 READ = dialect_op("view", _read, accepts_nonfinite=True)
-WRITE = dialect_op("assign", _write, updates=True, partial=True)
+WRITE = dialect_op("assign", _write, updates=True, stencil=True, partial=True)

@@ -1,0 +1,121 @@
+"""Sorting and selecting along the last axis. NaN comes last, and equal elements keep their order.
+
+XLA's CPU sort is some forty times slower than NumPy's, so our own launches send large arrays there.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from opfuse_lowering import fast_paths
+from opfuse_lowering.checks import is_own_launch
+from opfuse_lowering.dtypes import FLOATS, available
+
+MIN_LIBRARY_SIZE = 2048
+_MIN_SORTED_LENGTH = 9  # below it, a row's ranks come quickest from comparing every pair
+
+
+def sort(x: Array) -> Array:
+    """The elements in ascending order."""
+    return _library_sort(x) if _suits_library(x) and x.dtype.kind in "fiu" else jnp.sort(x)
+
+
+@jax.custom_jvp
+def _library_sort(x: Array) -> Array:
+    return fast_paths.on_cpu(lambda x: _on_host(np.sort, x, x.dtype), jnp.sort, x)
+
+
+_library_sort.defjvps(lambda tangent, _, x: jnp.take_along_axis(tangent, argsort(x), -1))
+
+
+def argsort(x: Array) -> Array:
+    """The positions that would sort x."""
+    x = lax.stop_gradient(x)
+    if not _suits_library(x) or x.dtype.kind == "c":
+        return jnp.argsort(x)
+
+    def by_library(x: Array) -> Array:
+        if x.itemsize == 8 or x.shape[-1] >= 2**32:
+            return _on_host(functools.partial(np.argsort, stable=True), x, np.dtype("int64"))
+        # With its position in the low bits, a key needs only the sort of values, which is quickest.
+        places = lax.broadcasted_iota(np.uint64, x.shape, x.ndim - 1)
+        packed = _order_keys(x).astype(np.uint64) << 32 | places
+        return (_on_host(np.sort, packed, packed.dtype) & 0xFFFFFFFF).astype(np.int64)
+
+    return fast_paths.on_cpu(by_library, jnp.argsort, x)
+
+
+def nth(rows: Array, rank: Array) -> Array:
+    """The element of each row that has `rank` others before it in order."""
+    length = rows.shape[-1]
+    keys = _order_keys(lax.stop_gradient(rows))
+    if isinstance(length, int) and not fast_paths.reaches(length, _MIN_SORTED_LENGTH):
+        columns, result = [keys[..., i] for i in range(length)], rows[..., 0]
+        for i, own in list(enumerate(columns))[1:]:
+            before = [other <= own for other in columns[:i]] + [o < own for o in columns[i + 1 :]]
+            count = sum(is_before.astype(np.int32) for is_before in before)
+            result = jnp.where(count == rank, rows[..., i], result)
+        return result
+    if _suits_library(keys):
+        found = jnp.take(sort(keys), rank, -1, mode="clip")
+    else:
+        found = _bisected(keys, rank)
+    places = lax.broadcasted_iota(available(np.int64), rows.shape, rows.ndim - 1)
+    first = jnp.where(keys == found[..., None], places, length).min(-1, keepdims=True)
+    return jnp.take_along_axis(rows, first, -1, mode="clip")[..., 0]
+
+
+def _bisected(keys: Array, rank: Array) -> Array:
+    """The key of that rank, a bit at a time: one pass for each, where a sort costs hundreds."""
+    top_bit = np.array(1 << (8 * keys.itemsize - 1), keys.dtype)
+
+    def refine(step: Array, found: Array) -> Array:
+        candidate = found | (top_bit >> step.astype(keys.dtype))
+        return jnp.where(jnp.sum(keys < candidate[..., None], -1) <= rank, candidate, found)
+
+    return lax.fori_loop(0, 8 * keys.itemsize, refine, jnp.zeros(keys.shape[:-1], keys.dtype))
+
+
+def _order_keys(x: Array) -> Array:
+    """Unsigned integers that are ordered as x is. Both zeros have one key, as has every NaN."""
+    unsigned = np.dtype(f"uint{8 * x.itemsize}")
+    if x.dtype.kind in "bu":
+        return x.astype(unsigned)
+    bits, sign = x.view(unsigned), np.array(1 << (8 * x.itemsize - 1), unsigned)
+    if x.dtype not in FLOATS:
+        return bits ^ sign
+    keys = jnp.where(x == 0, sign, jnp.where(bits >= sign, ~bits, bits | sign))
+    return jnp.where(x != x, ~np.zeros((), unsigned), keys)
+
+
+def _suits_library(x: Array) -> bool:
+    return is_own_launch() and fast_paths.is_large(x, MIN_LIBRARY_SIZE)
+
+
+def _on_host(function: Callable[[np.ndarray], np.ndarray], x: Array, dtype: np.dtype) -> Array:
+    """A callback's thread has 64-bit types off, so both ways they travel as pairs of words."""
+
+    def in_words(dtype: np.dtype) -> np.dtype:
+        return np.dtype("uint32") if dtype.itemsize == 8 else dtype
+
+    own_dtype, halves = x.dtype, (2,) * (dtype.itemsize == 8)
+    shape = x.shape
+
+    def called(words: Any) -> np.ndarray:
+        array = np.ascontiguousarray(words).reshape(-1).view(own_dtype)
+        rows = array.reshape(words.shape[: words.ndim - (own_dtype.itemsize == 8)])
+        result = np.ascontiguousarray(function(rows), dtype)
+        return result.view(in_words(dtype)).reshape(*rows.shape, *halves)
+
+    words = jax.pure_callback(
+        called,
+        jax.ShapeDtypeStruct((*shape, *halves), in_words(dtype)),
+        lax.bitcast_convert_type(x, in_words(own_dtype)),
+        vmap_method="expand_dims",
+    )
+    return lax.bitcast_convert_type(words, dtype)
