@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 from bench import peers
-from bench.timing import race
+from bench.timing import duration, race
 from bench.workloads import chains, networks, programs
 from opfuse.compiler.placement import default_device
 
@@ -30,10 +30,6 @@ SUITES = {
     "training": networks.training,
     "panic": panic,
 }
-
-
-def duration(seconds):
-    return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
 
 
 def run(work, modules, rounds):

@@ -67,7 +67,11 @@ def numpy_form(record, sample):
         )
         return x.copy() if is_view else x
 
-    with suppress(TimeoutError), time_limit(_REFERENCE_SECONDS):
+    # A reference may also be written for its record's fixed sizes.
+    with (
+        suppress(TimeoutError, ValueError, IndexError, MemoryError),
+        time_limit(_REFERENCE_SECONDS),
+    ):
         results = jax.tree.leaves(reference())
         if all(owned(x) is x for x in results):
             return reference
@@ -149,6 +153,8 @@ def calls(options):
         options.ops, options.dtypes, options.sizes, options.shapes
     ):
         record = RECORDS[name]
+        if record.op.shape_only and size != "small" and not record.op.elementwise:
+            continue  # its work does not grow with its input
         if dtype == "float32" and dtype not in record.dtypes:
             dtype = record.dtypes[0]
         count = len(record.samples(Draw(dtype))) if dtype in record.dtypes else 0
@@ -161,7 +167,7 @@ def calls(options):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.op_sweep", description=__doc__)
-    parser.add_argument("ops", nargs="*", default=sorted(RECORDS))
+    parser.add_argument("ops", nargs="*", default=sorted(RECORDS.keys() - {"print_variable"}))
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["large"])
     parser.add_argument("--shapes", nargs="+", choices=["wide", "tall"], default=["wide", "tall"])
     parser.add_argument("--dtypes", nargs="+", default=["float32"])
@@ -193,19 +199,22 @@ def speed_ups(rows):
     return dict(sorted(ratios.items(), key=lambda item: item[1]))
 
 
-def report(rows):
-    ratios = speed_ups(rows)
-    for label, ratio in ratios.items():
-        listed = ", ".join(f"{name} {s * 1e6:.0f} us" for name, s in rows[label].items())
-        print(f"{ratio:8.2f}x  {label:58}{listed}")
+def speed_ups_by_peer(rows):
     against = {
         peer: [times[peer] / times["opfuse"] for times in rows.values() if peer in times]
         for peer in ("ND4J", "PyTorch")
     }
-    for peer, each in (against | {"the fastest peer": list(ratios.values())}).items():
-        if each:
-            mean, lost = statistics.geometric_mean(each), sum(ratio < 0.5 for ratio in each)
-            print(f"{mean:.2f}x {peer}, geometric mean of {len(each)}; over 2x slower in {lost}")
+    against["the fastest peer"] = list(speed_ups(rows).values())
+    return {peer: ratios for peer, ratios in against.items() if ratios}
+
+
+def report(rows):
+    for label, ratio in speed_ups(rows).items():
+        listed = ", ".join(f"{name} {s * 1e6:.0f} us" for name, s in rows[label].items())
+        print(f"{ratio:8.2f}x  {label:58}{listed}")
+    for peer, ratios in speed_ups_by_peer(rows).items():
+        mean, lost = statistics.geometric_mean(ratios), sum(ratio < 0.5 for ratio in ratios)
+        print(f"{mean:.2f}x {peer}, geometric mean of {len(ratios)}; over 2x slower in {lost}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,10 @@ class Contender:
         return statistics.median(self.samples)
 
 
+def duration(seconds):
+    return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
+
+
 def settle():
     """Wait for the last contender's threads to stop spinning, as PyTorch's do for 0.2 s."""
     for _ in range(40):

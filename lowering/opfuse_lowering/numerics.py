@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from opfuse_lowering import fused_reduction
 from opfuse_lowering.dtypes import FLOATS, accumulator, available
-from opfuse_lowering.fast_paths import is_large, is_spread, on_cpu
+from opfuse_lowering.fast_paths import is_large, is_spread, on_cpu, reaches
 
 _MIN_SEARCHED_LENGTH = 32
 
@@ -145,17 +145,26 @@ def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     return jnp.expand_dims(result, axes) if keepdims else result
 
 
-def first_extremum(x: Array, largest: bool) -> Array:
-    """Argmax or argmin along the last axis. XLA's own is thirty times slower on long CPU rows."""
-    length, axes = x.shape[-1], (x.ndim - 1,)
-    is_long = isinstance(length, int) and _MIN_SEARCHED_LENGTH <= length < 2**31
-    if not is_long or x.dtype not in FLOATS or is_spread(x):
-        return x.argmax(-1) if largest else x.argmin(-1)
+def first_extremum(x: Array, largest: bool, axes: Sequence[int] = (-1,)) -> Array:
+    """Argmax or argmin, flat over `axes`. XLA's own is thirty times slower on long CPU rows."""
+    axes = _from_the_front(axes, x)
+    length = math.prod(x.shape[axis] for axis in axes)
+    is_long = isinstance(length, int) and reaches(length, _MIN_SEARCHED_LENGTH) and length < 2**31
+    if not (is_long and axes and is_large(x, 0)):
+        kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
+        rows = jnp.moveaxis(x, axes, range(len(kept), x.ndim)).reshape(*kept, length)
+        return rows.argmax(-1) if largest else rows.argmin(-1)
     x = lax.stop_gradient(x)
-    wins = (x == _extremum(x, axes, largest)[..., None]) | (x != x)
-    places = jnp.where(wins, lax.broadcasted_iota(np.int32, x.shape, axes[0]), length)
+    wins = (x == jnp.expand_dims(_extremum(x, axes, largest), axes)) | (x != x)
+    places = jnp.where(wins, _positions(x, axes, np.int32), length)
     first, found = fused_reduction.reduce_with_flag(places, wins, axes, lax.min, length)
     return jnp.where(found, first, 0).astype(available(np.int64))
+
+
+def _positions(x: Array, axes: tuple[int, ...], dtype: Any = None) -> Array:
+    """Each element's flat position over `axes`, shaped to broadcast against x."""
+    shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
+    return jnp.arange(math.prod(shape), dtype=dtype).reshape(shape)
 
 
 def _extremum(x: Array, axes: tuple[int, ...], largest: bool) -> Array:
@@ -193,9 +202,8 @@ def _float_extremum_jvp(
 ) -> tuple[Array, Array]:
     (x,), (tangent,) = primals, tangents
     result = _float_extremum(x, axes, largest)
-    reduced_shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
-    count = math.prod(reduced_shape)
-    position = jnp.arange(count).reshape(reduced_shape)
+    position = _positions(x, axes)
+    count = position.size
     ties = (x == jnp.expand_dims(result, axes)) | (x != x)
     first = jnp.min(jnp.where(ties, position, count), axes, keepdims=True, initial=count)
     return result, linear_sum(jnp.where(position == first, tangent, 0), axes)

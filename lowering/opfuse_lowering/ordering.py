@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from opfuse_lowering import fast_paths
+from opfuse_lowering import fast_paths, numerics
 from opfuse_lowering.checks import is_own_launch
 from opfuse_lowering.dtypes import FLOATS, available
 
 MIN_LIBRARY_SIZE = 2048
+_MIN_KERNEL_COUNT, _MIN_SORTED_COUNT = 4, 11  # fewer of the largest are found one by one
 _MIN_SORTED_LENGTH = 9  # below it, a row's ranks come quickest from comparing every pair
 
 
@@ -48,6 +49,33 @@ def argsort(x: Array) -> Array:
         return (_on_host(np.sort, packed, packed.dtype) & 0xFFFFFFFF).astype(np.int64)
 
     return fast_paths.on_cpu(by_library, jnp.argsort, x)
+
+
+def largest(x: Array, count: int) -> Array:
+    """The positions of the `count` largest elements, the largest first."""
+    x = lax.stop_gradient(x)
+    has_kernel = x.dtype == np.float32 or x.itemsize < 4  # XLA sorts any other dtype in full
+    if fast_paths.is_large(x, MIN_LIBRARY_SIZE):
+        if not fast_paths.reaches(count, _MIN_KERNEL_COUNT if has_kernel else _MIN_SORTED_COUNT):
+            return _one_by_one(_order_keys(x), count)
+        if _suits_library(x) and not has_kernel:
+            return argsort(~_order_keys(x))[..., :count]
+    x = x.astype(np.float32) if has_kernel else x
+    if x.dtype in FLOATS:
+        # XLA's total order tells apart the signs of zero and of NaN.
+        x = jnp.where(x != x, np.nan, jnp.where(x == 0, 0, x))
+    return lax.top_k(x, count)[1]
+
+
+def _one_by_one(keys: Array, count: int) -> Array:
+    places = lax.broadcasted_iota(available(np.int64), keys.shape, keys.ndim - 1)
+    is_left, found = jnp.ones(keys.shape, bool), []
+    for _ in range(count):
+        best = numerics.reduce_max(jnp.where(is_left, keys, 0), (-1,), keepdims=True)
+        wins = jnp.where(is_left & (keys == best), places, keys.shape[-1])
+        found.append(numerics.reduce_min(wins, (-1,), keepdims=True))
+        is_left &= places != found[-1]
+    return jnp.concatenate(found, -1)
 
 
 def nth(rows: Array, rank: Array) -> Array:

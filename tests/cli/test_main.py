@@ -125,8 +125,9 @@ def test_ops_lists_and_describes(opfuse):
         assert text in described
 
 
-def test_the_module_is_the_command():
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+def test_the_module_is_the_command(tmp_path):
+    settings = {"PYTHONPATH": os.pathsep.join(sys.path), "XDG_CACHE_HOME": str(tmp_path)}
+    environment = os.environ | settings
     command = [sys.executable, "-m", "opfuse", "info", "absent.fb"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)

@@ -51,3 +51,16 @@ def test_argmax_takes_the_first_tie_or_nan(length):
         expected = getattr(data, name)(1)
         np.testing.assert_array_equal(getattr(of.ops, name)(data, 1), expected, strict=True)
         np.testing.assert_array_equal(getattr(of.array(data.T), name)(0), expected, strict=True)
+
+
+@pytest.mark.parametrize("size", [MIN_SIZE - 1024, MIN_SIZE])
+def test_gradients_that_sum_their_tangents(size):
+    x = np.random.default_rng(0).permutation(size).astype(np.float32).reshape(-1, 1, 32, 32)
+    images = np.ones((len(x), 1, 1, 1), np.float32)
+    by_max = of.ops.reduce_max_bp(x, images, axis=(2, 3), keepdims=True)
+    np.testing.assert_array_equal(by_max, x == x.max((2, 3), keepdims=True))
+    np.testing.assert_array_equal(
+        of.ops.avgpool2d_bp(x, images, (32, 32)), np.full(x.shape, 2**-10)
+    )
+    windows = np.ones((len(x), 1, 16, 16), np.float32)
+    assert np.asarray(of.ops.maxpool2d_bp(x, windows, (2, 2))).sum() == windows.size

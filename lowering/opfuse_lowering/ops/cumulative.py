@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -22,6 +23,8 @@ from opfuse_lowering.backprop import pull_back
 from opfuse_lowering.encoding import is_opaque, present
 
 _BLOCK = 32
+_LINES = 128  # fewer do not repay a loop's overhead
+_MAX_STEPS = 8192  # more would gather too much rounding
 _BLOCKED_FROM = 2**14  # elements; below this the second kernel is not worth compiling
 
 _LAYOUTS: dict[str, Any] = {"iargs": "exclusive reverse | *axis", "widen": True, "in_place": True}
@@ -53,10 +56,31 @@ def _running(
 
 
 def _sums(x: Array, axis: int) -> Array:
-    long_rows = (
-        axis == x.ndim - 1 and x.shape[axis] >= _BLOCK and fast_paths.is_large(x, _BLOCKED_FROM)
-    )
-    return _row_sums(x) if long_rows and x.dtype in FLOATS else lax.cumsum(x, axis)
+    is_last = axis == x.ndim - 1 and x.dtype in FLOATS
+    if is_last and fast_paths.is_large(x, _BLOCKED_FROM) and x.shape[axis] >= _BLOCK:
+        return _row_sums(x)
+    return _side_by_side(lax.cumsum, lax.add, x, axis)
+
+
+def _side_by_side(
+    accumulate: Callable[[Array, int], Array],
+    combine: Callable[[Array, Array], Array],
+    x: Array,
+    axis: int,
+) -> Array:
+    """Many lines advance together in one pass, where XLA's scan takes several."""
+    length = x.shape[axis]
+    is_wide = fast_paths.is_large(x, _BLOCKED_FROM) and fast_paths.reaches(x.size // length, _LINES)
+    if not (is_wide and 1 < length <= _MAX_STEPS):
+        return accumulate(x, axis)
+
+    def stepwise(x: Array) -> Array:
+        lines = jnp.moveaxis(x, axis, 0)
+        start = jnp.full(lines.shape[1:], -0.0 if combine is lax.add else 1).astype(x.dtype)
+        totals = lax.scan(lambda total, step: (combine(total, step),) * 2, start, lines)[1]
+        return jnp.moveaxis(totals, 0, axis)
+
+    return fast_paths.on_cpu(stepwise, lambda x: accumulate(x, axis), x)
 
 
 def _plain_row_sums(x: Array) -> Array:
@@ -91,7 +115,7 @@ def cumsum(x: Array, axis: Ints = (), exclusive: bool = False, reverse: bool = F
 @declare("cumprod", inputs="x axis", dtypes=NUMERIC, **_LAYOUTS)
 def cumprod(x: Array, axis: Ints = (), exclusive: bool = False, reverse: bool = False) -> Array:
     """Running products along `axis`, or through all of x. `exclusive` leaves each element out."""
-    return _running(lax.cumprod, 1, x, axis, exclusive, reverse)
+    return _running(partial(_side_by_side, lax.cumprod, lax.mul), 1, x, axis, exclusive, reverse)
 
 
 def _axis_as_array(call: Arguments) -> dict[str, Any]:

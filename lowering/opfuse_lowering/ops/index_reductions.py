@@ -10,7 +10,7 @@ from opfuse_lowering import INTS, NUMERIC, Arguments, Array, DType, Ints, legacy
 from opfuse_lowering.axes import WHOLE_ARRAY
 from opfuse_lowering.comparison import magnitude
 from opfuse_lowering.numerics import first_extremum
-from opfuse_lowering.ops.reductions import as_rows, reduction
+from opfuse_lowering.ops.reductions import reduced_count, reduction
 
 _INT64 = np.dtype("int64")
 
@@ -26,15 +26,19 @@ def _scalar_for_whole_array(call: Arguments) -> dict[str, Any]:
 
 
 def _declare_search(
-    name: str, kernel: str, number: int, find: Callable[[Array], Array], sought: str
+    name: str,
+    kernel: str,
+    number: int,
+    largest: bool,
+    measure: Callable[[Array], Array],
+    sought: str,
 ) -> None:
     def search(x: Array, axis: Ints = (), keepdims: bool = False, dtype: DType = _INT64) -> Array:
-        rows = as_rows(x, axis)
-        length = rows.shape[-1]
+        length = reduced_count(x, axis)
         require(length, "x", f"there are no elements along axes {axis} of shape {x.shape}")
         fits = dtype in INTS and length - 1 <= np.iinfo(dtype).max
         require(fits, "dtype", f"expected an integer dtype that holds {length - 1}, got {dtype}")
-        position = find(rows).astype(dtype)
+        position = first_extremum(measure(x), largest, axis).astype(dtype)
         return jnp.expand_dims(position, axis) if keepdims else position
 
     reduction(
@@ -49,19 +53,7 @@ def _declare_search(
     )(search)
 
 
-_declare_search("argmax", "IndexMax", 0, lambda rows: first_extremum(rows, True), "maximum")
-_declare_search("argmin", "IndexMin", 1, lambda rows: first_extremum(rows, False), "minimum")
-_declare_search(
-    "argamax",
-    "IndexAbsoluteMax",
-    2,
-    lambda rows: first_extremum(magnitude(rows), True),
-    "largest |x|",
-)
-_declare_search(
-    "argamin",
-    "IndexAbsoluteMin",
-    3,
-    lambda rows: first_extremum(magnitude(rows), False),
-    "smallest |x|",
-)
+_declare_search("argmax", "IndexMax", 0, True, jnp.asarray, "maximum")
+_declare_search("argmin", "IndexMin", 1, False, jnp.asarray, "minimum")
+_declare_search("argamax", "IndexAbsoluteMax", 2, True, magnitude, "largest |x|")
+_declare_search("argamin", "IndexAbsoluteMin", 3, False, magnitude, "smallest |x|")

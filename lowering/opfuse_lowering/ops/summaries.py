@@ -22,7 +22,6 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.dtypes import accumulator, available
 from opfuse_lowering.numerics import first_extremum
-from opfuse_lowering.ops.reductions import as_rows
 
 _HASH_BLOCK = 32
 
@@ -100,11 +99,7 @@ def ismax(x: Array, axis: Ints = (), dtype: DType | None = None) -> Array:
     spanned = [size if index in axes else 1 for index, size in enumerate(values.shape)]
     kept = [1 if index in axes else size for index, size in enumerate(values.shape)]
     position = jnp.arange(math.prod(spanned)).reshape(spanned)
-    first = (
-        first_extremum(as_rows(values, axes), True).reshape(kept)
-        if x.size
-        else jnp.zeros(kept, int)
-    )
+    first = first_extremum(values, True, axes).reshape(kept) if x.size else jnp.zeros(kept, int)
     return (position == first).reshape(x.shape).astype(x.dtype if dtype is None else dtype)
 
 

@@ -173,7 +173,7 @@ def sqrt(x: Array) -> Array:
 @transform("rsqrt", declarable=False, legacy=legacy("RSqrt", transform_float=3))
 def rsqrt(x: Array) -> Array:
     """1 / sqrt(x); in float32 unless x is floating."""
-    return numerics.opaque(lax.rsqrt(numerics.opaque(x.astype(float_result(x.dtype)))))
+    return numerics.opaque(elementary.float_power(x.astype(float_result(x.dtype)), -0.5))
 
 
 @transform("Log1p", synonyms="log1p", dtypes=FLOATS, legacy=legacy("Log1p", transform_strict=44))

@@ -1,5 +1,6 @@
 """XLA options for our own launches. They change speed and memory, and never an answer."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 
 from opfuse.compiler.program import Program
+from opfuse.compiler.types import ArrayType
 
 # Not `xla_cpu_prefer_vector_width`: at 512 bits, JAX 0.10 computes atan wrongly.
 _ALWAYS = (
@@ -22,6 +24,10 @@ _BEFORE_0_12 = (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE",
     ),
 )
+# XLA's loops over short rows are not vectorised if threads get unequal shares. Its older emitter's
+# are, but it fails to vectorise some long chains, so only such programs take it.
+_OLD_EMITTER = (("xla_cpu_use_fusion_emitters", False),)
+_MIN_SHARED_SIZE, _MIN_LONG_ROW = 1 << 16, 64
 # malloc recycles blocks below 32 MB. A larger block of temporaries page-faults at every launch.
 HEAP_BYTES = 28 << 20
 _IN_HEAPS = (("xla_multiheap_size_constraint_per_heap", HEAP_BYTES),)
@@ -31,12 +37,22 @@ _HEAP_MARGIN = 3  # XLA widens and pads some arrays, and logs each that then out
 def tuning(program: Program) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
-    options = _ALWAYS + _BEFORE_0_12 * (jax.__version_info__ < (0, 12))
+    is_old = jax.__version_info__ < (0, 12)
+    options, old_emitter = _ALWAYS + _BEFORE_0_12 * is_old, _OLD_EMITTER * is_old
+    if not _known(options + old_emitter + _IN_HEAPS):
+        return {}
     sizes = [call.op.largest_nbytes for call in program.calls]
     sizes += [program.types[value].nbytes for value in program.arrays]
     fits_heaps = max(sizes, default=0) * _HEAP_MARGIN <= HEAP_BYTES
-    known = _known(options + _IN_HEAPS)
-    return dict(options + _IN_HEAPS * fits_heaps) if known else {}
+    is_uneven = any(_has_uneven_short_rows(type) for type in program.types)
+    return dict(options + old_emitter * is_uneven + _IN_HEAPS * fits_heaps)
+
+
+def _has_uneven_short_rows(type: ArrayType) -> bool:
+    if len(type.shape) < 2 or type.size < _MIN_SHARED_SIZE:
+        return False
+    rows = type.shape[0]
+    return rows % (os.cpu_count() or 1) != 0 and type.size < rows * _MIN_LONG_ROW
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from opfuse_lowering import (
     FLOATS,
@@ -31,12 +30,8 @@ def top_k(x: Array, k: int = 1, sorted: bool = True) -> tuple[Array, Array]:
     """The k largest along the last axis, and their int64 indices: the largest first, or if not
     `sorted` in their order in x. Of equal elements, the first is taken."""
     require(0 < k <= _width(x), "k", f"expected 1 to {x.shape[-1]}, got {k}")
-    keys = lax.stop_gradient(x)
-    if x.dtype in FLOATS:
-        # XLA's total order tells apart the signs of zero and of NaN.
-        keys = jnp.where(keys != keys, np.nan, jnp.where(keys == 0, 0, keys))
-    indices = lax.top_k(keys, k)[1]
-    indices = indices if sorted else jnp.sort(indices)
+    indices = ordering.largest(x, k)
+    indices = indices if sorted else ordering.sort(indices)
     return jnp.take_along_axis(x, indices, -1, mode="clip"), indices.astype(available(np.int64))
 
 
