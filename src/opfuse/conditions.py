@@ -5,6 +5,7 @@ Conditions combine with `&`, `|` and `~`:
     count(x, greater_than(0) & ~is_infinite(), axis=1)
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -19,7 +20,7 @@ from opfuse_lowering.conditions import EPS, Mode
 Axis = int | Sequence[int] | None
 
 
-class Condition:
+class Condition(ABC):
     """A test of one element. The functions of this module make them."""
 
     def __and__(self, other: "Condition") -> "Condition":
@@ -34,8 +35,9 @@ class Condition:
     def __bool__(self) -> NoReturn:
         raise TypeError("a condition has no truth value; use &, | and ~ for and, or and not")
 
+    @abstractmethod
     def _mask(self, x: Any) -> Any:
-        raise NotImplementedError
+        """Where x meets the condition."""
 
     def _arguments(self, x: Any) -> dict[str, Any]:
         """The array, mode and values by which an op that takes one condition tests for this one."""

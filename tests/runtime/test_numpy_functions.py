@@ -29,7 +29,8 @@ QUEUED = """
     u - 1; u < 300; u > -1; u / 1000; i << 3; ~u; (a > 0) & (i > 1); abs(a) ** 0.5; a ** -3
     abs(a) ** 1.7; a // 0.0; a % 0.3; divmod(i, 2)[1]; s @ s; a @ v; v @ v; i @ i.T
     s * np.float64(2); [1, 2, 3, 4] - v; u.astype('u8') > -i[0].astype('i8'); z * z + 1j; abs(z)
-    z.real; z.imag; z.conj().sum(); np.exp(1j * s); np.sqrt(i); np.sqrt(u); np.arctan2(a, v)
+    z.real + 0; z[::-1].imag[1:] * 2; z.sum().real; a.imag + 0
+    z.conj().sum(); np.exp(1j * s); np.sqrt(i); np.sqrt(u); np.arctan2(a, v)
     np.isnan(a); np.hypot(a, 2); np.sign(a); np.floor(i); np.add.outer(v, v); np.maximum.reduce(a)
     np.logical_not(i); np.square(u); np.float_power(i, 2); u.sum(); i.sum(0); i.mean(); i.std(1)
     a.var(ddof=1); h.var(); h.mean(); i.prod(1); (a > 0).sum(); a.max((0, 1), keepdims=True)
@@ -46,12 +47,18 @@ QUEUED = """
     a.T.reshape(2, -1) + 0; a.reshape(4, 3, order='F') + 0; a.T.ravel('K') + 0
     np.expand_dims(a, 1).squeeze() + 0; a[[0, 2], [1, -1]]; a[:, i[0]]; a[None, 1, [0, 1]]
     a[i - 1, 1:]; a[..., None][[0], :, [0]]; a[1, 2]; a[[]]
+    big.argmax(); big.argmin(1); big.T.argmax(0, keepdims=True); a[0, 0].argmax(); np.diag(a, 1) + 0
+    np.take(v, [True, False]); np.take(v, []); np.take(a, 1, -1); np.broadcast_to(v, (2, 4)).T + 0
+    a.reshape(2, 3, 2).diagonal(0, 2, 0) + 0; np.atleast_3d(v, a)[1] + 0; a.copy('F').ravel('K') + 0
+    np.rot90(a) + 0; np.rot90(a, 2) + 0; np.rot90(a, -1) + 0; np.rot90(a, 5, (1, 0)) + 0
+    big.T.flat[::2].reshape(3, -1).ravel() + 0; i.astype('f4', order='F').ravel('A') + 0
 """
 ON_HOST = """
     np.median(a, axis=0); np.linalg.solve(s, v); np.histogram(a, 3)[0]; np.unique(i)
     np.nonzero(a > 0)[1]; np.sum(a, where=a > 0); np.add(a, 1, dtype='f4'); np.modf(a)[0]
     np.fft.fft(z); a[:, v > 0]; a[a > 0]; np.pad(v, 1); np.add.accumulate(a); np.ones(4)[i[0]]
-    np.bincount(i[0]); np.diff(a, 2); a[True]
+    np.bincount(i[0]); np.diff(a, 2); a[True]; i.choose([0, 5, 6, 7]); a.compress([0, 1], axis=0)
+    v.argpartition(1)[1]; np.repeat(v, i[0]); a.repeat([2, 0, 1], axis=0)
 """
 WRITES = """
     a.T.flat[::5] = 9; s.flat = 3
@@ -65,13 +72,22 @@ WRITES = """
     np.clip(a, 0, 1, out=a); np.matmul(a[:2, :2], v[:2], out=s.T[0, :2]); np.cumsum(v, out=v)
     np.divmod(a, 2, out=(a, s[:3])); a.fill(2); v[0], v[1] = v[1], v[0]; v[:] = np.ones((1, 1, 4))
     next(iter(a)).fill(1); s += v
+    z.real = v; z.imag *= -1; z[1:].imag[::2] = 5; z.real[v > 0] = 0; z.real.reshape(2, 2).T[0] += 1
+    np.exp(z.imag, out=z.real); v.real = 2; s.T[1:].copy('F').T.ravel()[0] = 9
+    np.rot90(a)[0] = 9; np.hsplit(a, 2)[1][0] = 9; np.vsplit(a, [1])[1][0] = 9
+    np.hsplit(v, 2)[1][0] = 9
+    np.dsplit(a[None], 2)[1][0] = 9; np.unstack(a, axis=1)[2][1] = 9; np.atleast_2d(v)[0, 1] = 9
+    np.rollaxis(a, 1)[0] = 9; np.matrix_transpose(a)[0] = 9; np.reshape(a, 12, copy=False)[0] = 9
+    a.reshape(12, copy=True)[0] = 9; v.put([0, 2], 7); v.sort(kind='stable'); v.partition([0, 1, 2])
 """
 REFUSED = """
     a.astype("f4", casting="safe")
     a + v[:3]; i.__iadd__(0.5); v.__iadd__(a); u + 300; a[3]; a[0, 0, 0]; a[0.5]; a[v > 0]
     a.sum(2); a.reshape(5); a @ a; a[:0].max(); (a > 0) - (a > 0); a << 1; a.transpose(0)
     np.concatenate([a, v]); a.__setitem__(0, v[:3]); u.__setitem__(0, 256); a[[0, 1], [0, 1, 2]]
-    len(a.sum()); bool(a); a[::0]
+    len(a.sum()); bool(a); a[::0]; np.take(a, 0, axis=2); np.split(a, 2, axis=3); v.diagonal()
+    s.diagonal().fill(0); np.broadcast_to(v, (2, 4))[0].__iadd__(1); np.broadcast_to(v, 3)
+    a.T.reshape(12, copy=False); a.copy('Z'); a.imag.fill(1); np.vsplit(v, 2)
 """
 
 
@@ -120,7 +136,7 @@ def test_writes(code):
     ours, theirs = scope(of.array), scope(np.array)
     exec(code, ours)
     exec(code, theirs)
-    for name in "asvi":
+    for name in "asviz":
         assert isinstance(ours[name], of.NDArray)
         assert_same(ours[name], theirs[name])
 
@@ -140,11 +156,75 @@ def test_what_numpy_refuses_is_refused_alike(code):
     zeros((2, 3)); ones(5000, 'i1'); full(3, 7); full((100, 100), 7); full((2, 2), [1.5, 2])
     arange(5); linspace(0, 1, 3); eye(2, dtype='f4'); identity(2); array([[1, 2]]); array(2.5)
     asarray([True]); zeros(5000, bool); ones_like([1, 2]); array(np.ones(2, '>f4'), 'f4')
-    full(5000, 2**63, 'u8')
+    full(5000, 2**63, 'u8'); linspace(0, 1, 3, retstep=True)[0]; array([1], ndmin=3, copy=None)
+    array([[1, 2], [3, 4]], order='F').ravel('K'); full((2, 2), [1, 2], order='F').ravel('A')
     """),
 )
 def test_constructors(code):
     assert_same(eval(f"of.{code}"), eval(f"np.{code}"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    statements("""
+    xp.zeros((2, 3), 'f4'); xp.ones((70, 80), order='F'); xp.empty_like(a, order='F'); a.T
+    xp.eye(2, 3, order='F'); xp.asarray(a.T, order='C'); xp.asarray(a, order='F'); z.imag
+    np.broadcast_to(v, (2, 4)); a.astype(jnp.bfloat16)[:, ::2]; a[a > 0]; a[::-1, 1]; s.diagonal()
+    """),
+)
+def test_strides_and_flags_are_numpys(code):
+    ours, theirs = (eval(code, scope(xp.array) | {"xp": xp, "jnp": jnp}) for xp in (of, np))
+    assert ours.strides == theirs.strides
+    for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE"):
+        assert ours.flags[name] == getattr(ours.flags, name.lower()) == theirs.flags[name]
+
+
+def test_a_constructor_copies_unless_told_not_to():
+    x = of.ones((2, 3))
+    assert of.array(x, copy=None) is of.array(x, "f8", copy=False) is of.asarray(x, order="C") is x
+    of.asarray(x, copy=True)[...] = 0
+    assert x.all()
+    for data, options in ((np.ones(2), {}), (x, {"dtype": "f4"}), (x, {"order": "F"})):
+        with pytest.raises(ValueError, match="copy=False"):
+            of.array(data, copy=False, **options)
+
+
+@pytest.mark.parametrize(
+    "code", ["z.real", "z.imag", "z.reshape(2, 2).diagonal()", "np.broadcast_to(z, (2, 4))"]
+)
+def test_a_view_follows_its_base(code):
+    seen = []
+    for create in (of.array, np.array):
+        names = scope(create)
+        view = eval(code, names)
+        names["z"] *= 2j
+        seen.append(view)
+    assert_same(*seen)
+
+
+def test_complex_parts_are_views_under_jit():
+    @of.jit
+    def step(z, part):
+        part *= 2
+        z += 1
+        return z.real
+
+    z = of.array([1 + 1j, 2 + 3j])
+    step(z, z.imag)[0] = 7
+    assert z.tolist() == [7 + 2j, 3 + 6j]
+
+
+def test_a_list_of_arrays_makes_an_array_under_jit():
+    slope = of.jit(lambda y: of.array([[y[1], -y[0]], [0, 1]]))
+    assert slope(of.array([1.5, 2.0])).tolist() == [[2, -1.5], [0, 1]]
+    assert slope(of.array([3.0, 4.0])).tolist() == [[4, -3], [0, 1]]
+
+
+def test_nan_to_num_in_place():
+    x = of.array([1.0, np.nan])
+    assert np.isnan(x[1]) and np.nan_to_num(x) is not x
+    assert np.nan_to_num(x, copy=False) is x
+    assert x.tolist() == [1, 0]
 
 
 def test_a_scalar_result_is_not_changed_in_place():

@@ -3,13 +3,22 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jax
 import numpy as np
 
-from opfuse.compiler.placement import Device, Place, Target, host_device, put, sharding_for
+from opfuse.compiler.placement import (
+    Device,
+    Place,
+    Target,
+    host_device,
+    place_for,
+    put,
+    sharding_for,
+)
 from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
 from opfuse.runtime.shortcuts import remembering
@@ -71,6 +80,19 @@ def _on_host(name: str) -> Method:
     return lambda self, *args, **kwargs: getattr(np.asarray(self), name)(*args, **kwargs)
 
 
+@dataclass(frozen=True)
+class Flags:
+    """Those of NumPy's flags that have a meaning here. They cannot be set."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    owndata: bool
+    writeable: bool
+
+    def __getitem__(self, name: str) -> bool:
+        return vars(self)[name.lower()]
+
+
 class NDArray(Cell):
     """A mutable array whose ops are queued, and fused when a value is needed.
 
@@ -115,6 +137,17 @@ class NDArray(Cell):
         return None
 
     @property
+    def strides(self) -> tuple[int, ...]:
+        """What NumPy's would be. XLA chooses how the memory is really laid out."""
+        return views.layout(self).strides
+
+    @property
+    def flags(self) -> Flags:
+        """What NumPy's would be."""
+        flags = views.layout(self).flags
+        return Flags(flags.c_contiguous, flags.f_contiguous, self.base is None, flags.writeable)
+
+    @property
     def T(self) -> "NDArray":
         return views.transpose(self)
 
@@ -133,11 +166,19 @@ class NDArray(Cell):
 
     @property
     def real(self) -> "NDArray":
-        return functions.call(np.real, (self,), {})
+        return views.real(self)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        views.real(self)[...] = value
 
     @property
     def imag(self) -> "NDArray":
-        return functions.call(np.imag, (self,), {})
+        return views.imag(self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        views.imag(self)[...] = value
 
     @property
     def _place(self) -> Place | None:
@@ -170,7 +211,7 @@ class NDArray(Cell):
 
     def copy(self, order: str = "C") -> "NDArray":
         """A new array with these contents. It costs nothing until one of the two is written to."""
-        return wrap(queue.thread.batch.share(self))
+        return views.in_order(wrap(queue.thread.batch.share(self)), order)
 
     def astype(
         self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
@@ -179,12 +220,12 @@ class NDArray(Cell):
         if not np.can_cast(self.dtype, dtype, casting):
             raise TypeError(f"astype: cannot cast {self.dtype} to {dtype} by the rule {casting!r}")
         if dtype == self.dtype:
-            return self.copy() if copy else self
-        return ufuncs.cast(self, dtype)
+            return self.copy(order) if copy else array(self, copy=None, order=order)
+        return views.in_order(ufuncs.cast(self, dtype), order)
 
-    def reshape(self, *shape: Any, order: str = "C") -> "NDArray":
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "NDArray":
         """A view where NumPy's would be one, else a copy."""
-        return views.reshape(self, shape[0] if len(shape) == 1 else shape, order)
+        return views.reshape(self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
     def transpose(self, *axes: Any) -> "NDArray":
         return views.transpose(self, axes[0] if len(axes) == 1 else axes or None)
@@ -198,8 +239,14 @@ class NDArray(Cell):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def sort(self, axis: int = -1) -> None:
-        self[...] = np.sort(self, axis)  # type: ignore[call-overload]
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.sort(self, *args, **kwargs)
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.partition(self, *args, **kwargs)
+
+    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> Any:
+        return np.compress(condition, self, *args, **kwargs)
 
     def __getitem__(self, key: Any) -> "NDArray":
         result = indexing.get(self, key)
@@ -273,7 +320,7 @@ class NDArray(Cell):
             return f"NDArray({self._type}, being recorded)"
         return "NDArray" + repr(np.asarray(self)).removeprefix("array").replace("\n ", "\n   ")
 
-    item, tolist, tobytes = map(_on_host, ("item", "tolist", "tobytes"))
+    item, tolist, tobytes, tofile = map(_on_host, ("item", "tolist", "tobytes", "tofile"))
     __bool__, __int__, __float__ = map(_on_host, ("__bool__", "__int__", "__float__"))
     __complex__, __str__, __format__ = map(_on_host, ("__complex__", "__str__", "__format__"))
     __contains__ = _on_host("__contains__")
@@ -285,6 +332,7 @@ class NDArray(Cell):
     clip, round, dot, trace = map(_method, (np.clip, np.round, np.dot, np.trace))
     take, repeat, diagonal = map(_method, (np.take, np.repeat, np.diagonal))
     argsort, nonzero, searchsorted = map(_method, (np.argsort, np.nonzero, np.searchsorted))
+    argpartition, choose, put = map(_method, (np.argpartition, np.choose, np.put))
     conj = conjugate = _unary(np.conjugate)
 
     __neg__, __pos__, __abs__, __invert__ = map(
@@ -350,10 +398,42 @@ def wrap(value: Value, cls: type[NDArray] = NDArray) -> NDArray:
     return result
 
 
-def array(data: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
-    """A new array that owns a copy of `data`: an array of any kind, a nested list or a number."""
-    if device is not None:
-        return array(data, dtype).to(device)
+def array(
+    data: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    ndmin: int = 0,
+    device: Target | None = None,
+) -> NDArray:
+    """A new array that owns a copy of `data`: an array of any kind, a nested list or a number.
+
+    With `copy=None`, an NDArray that is already as asked is not copied. `copy=False` demands that.
+    """
+    if not copy and _is_as_asked(data, dtype, order, device):
+        result = data
+    elif copy is False:
+        cause = "copy=False needs an NDArray that has the dtype, order and device already"
+        raise errors.refusal(errors.OpValueError, "array", cause)
+    else:
+        result = _copy_of(data, dtype)
+        result = views.in_order(result if device is None else result.to(device), order)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin and ndmin > result.ndim else result
+
+
+def _is_as_asked(data: Any, dtype: Any, order: str | None, device: Target | None) -> bool:
+    return (
+        isinstance(data, NDArray)
+        and (dtype is None or storable_dtype(dtype) == data.dtype)
+        and (order not in ("C", "F") or data.flags[f"{order}_contiguous"])
+        and (device is None or place_for(sharding_for(device)) == data._place)
+    )
+
+
+def _copy_of(data: Any, dtype: Any) -> NDArray:
+    if queue.thread.batch.is_recording and isinstance(data, list | tuple) and _holds_arrays(data):
+        data = np.stack([_copy_of(item, dtype) for item in data])  # their values cannot be read
     if isinstance(data, NDArray):
         return data.copy() if dtype is None else data.astype(dtype)
     result = wrap(capture(data, None if dtype is None else storable_dtype(dtype), owned=True))
@@ -361,5 +441,11 @@ def array(data: Any, dtype: Any = None, *, device: Target | None = None) -> NDAr
     return result
 
 
+def _holds_arrays(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return any(map(_holds_arrays, data))
+    return isinstance(data, NDArray)
+
+
 # These build on the classes above, and are used only when a method is called.
-from opfuse.runtime.numpy_dialect import functions, indexing, ufuncs, views  # noqa: E402
+from opfuse.runtime.numpy_dialect import errors, functions, indexing, ufuncs, views  # noqa: E402

@@ -1,20 +1,20 @@
 """Constructors, with NumPy's signatures and dtypes."""
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opfuse.compiler.buffers import filled
-from opfuse.compiler.placement import Target, place_for, place_of, sharding_for
+from opfuse.compiler.placement import Target, place_of, sharding_for
 from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, array, wrap
-from opfuse.runtime.numpy_dialect import calls
+from opfuse.runtime.numpy_dialect import calls, views
 from opfuse.runtime.numpy_dialect.errors import OpValueError, refusal
-from opfuse.runtime.numpy_dialect.windows import assignable
+from opfuse.runtime.numpy_dialect.windows import Shape, assignable
 from opfuse.runtime.value import storable_dtype
+from opfuse_lowering.binding import SCALARS
 
 _FILL = calls.dialect_op(
     "fill", lambda value, shape, dtype: assignable(value, shape, dtype), accepts_nonfinite=True
@@ -24,19 +24,31 @@ _BESIDE = calls.dialect_op("fill", lambda _, value: value, updates=True, accepts
 _MIN_QUEUED_SIZE = 4096  # a smaller constant is cheaper to pass than to compile for
 
 
-def asarray(data: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
-    """`data` itself if it is an NDArray of this dtype and place, else a copy as one."""
-    place = None if device is None else place_for(sharding_for(device))
-    if isinstance(data, NDArray) and place in (None, data._place):
-        return data if dtype is None else data.astype(dtype, copy=False)
-    return array(data, dtype, device=device)
+def asarray(
+    data: Any,
+    dtype: Any = None,
+    order: str | None = None,
+    *,
+    copy: bool | None = None,
+    device: Target | None = None,
+) -> NDArray:
+    """`data` itself if it is an NDArray of this dtype, order and place, else a copy as one."""
+    return array(data, dtype, copy=copy, order=order, device=device)
 
 
 def full(
-    shape: Any, fill_value: Any, dtype: Any = None, *, device: Target | None = None
+    shape: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "C",
+    *,
+    device: Target | None = None,
 ) -> NDArray:
     """An array filled with `fill_value`. A large one is not stored unless it is read."""
-    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    return views.in_order(_full(views.as_shape(shape), fill_value, dtype, device), order)
+
+
+def _full(sizes: Shape, fill_value: Any, dtype: Any, device: Target | None) -> NDArray:
     if min(sizes, default=0) < 0:
         raise refusal(OpValueError, "fill", f"shape {sizes} has a negative size")
     if device is not None:
@@ -44,11 +56,7 @@ def full(
         if seed.ndim:
             return full(sizes, seed).to(sharding)
         return array(filled(sizes, np.asarray(seed), sharding))
-    is_known = isinstance(fill_value, np.ndarray | np.generic) or type(fill_value) in (
-        bool,
-        int,
-        float,
-    )
+    is_known = isinstance(fill_value, np.ndarray | np.generic) or type(fill_value) in SCALARS
     if is_known and np.prod(sizes) < _MIN_QUEUED_SIZE:
         return array(np.full(sizes, fill_value, dtype))
     value = fill_value if fill_value.__class__ is float else asarray(fill_value, dtype)
@@ -58,21 +66,26 @@ def full(
     return result
 
 
-def zeros(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
-    return full(shape, 0.0, dtype, device=device)
+def zeros(
+    shape: Any, dtype: Any = None, order: str = "C", *, device: Target | None = None
+) -> NDArray:
+    return full(shape, 0.0, dtype, order, device=device)
 
 
-def ones(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
-    return full(shape, 1.0, dtype, device=device)
-
-
-def empty(shape: Any, dtype: Any = None, *, device: Target | None = None) -> NDArray:
-    """As `zeros`: XLA has no uninitialised arrays."""
-    return zeros(shape, dtype, device=device)
+def ones(
+    shape: Any, dtype: Any = None, order: str = "C", *, device: Target | None = None
+) -> NDArray:
+    return full(shape, 1.0, dtype, order, device=device)
 
 
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    *,
+    shape: Any = None,
+    device: Target | None = None,
 ) -> NDArray:
     """As `full`, with whatever is left out taken from `a`, its devices too."""
     a = a if hasattr(a, "dtype") else np.asarray(a)
@@ -81,31 +94,31 @@ def full_like(
     if device is None and (a._place if isinstance(a, NDArray) else place_of(a)):
         result = wrap(calls.run(_BESIDE, [a, result])._value)
         queue.settle()
-    return result
+    return views.in_order(result, order)
 
 
 def zeros_like(
-    a: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+    a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Target | None = None
 ) -> NDArray:
-    return full_like(a, 0.0, dtype, shape=shape, device=device)
+    return full_like(a, 0.0, dtype, order, shape=shape, device=device)
 
 
 def ones_like(
-    a: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
+    a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Target | None = None
 ) -> NDArray:
-    return full_like(a, 1.0, dtype, shape=shape, device=device)
+    return full_like(a, 1.0, dtype, order, shape=shape, device=device)
 
 
-def empty_like(
-    prototype: Any, dtype: Any = None, *, shape: Any = None, device: Target | None = None
-) -> NDArray:
-    return zeros_like(prototype, dtype, shape=shape, device=device)
+empty, empty_like = zeros, zeros_like  # XLA has no uninitialised arrays
 
 
 def _from_numpy(function: Any) -> Callable[..., NDArray]:
     @functools.wraps(function, assigned=("__name__",), updated=())
-    def create(*args: Any, device: Target | None = None, **kwargs: Any) -> NDArray:
-        return array(function(*args, **kwargs), device=device)
+    def create(*args: Any, device: Target | None = None, **kwargs: Any) -> Any:
+        made = function(*args, **kwargs)
+        if isinstance(made, tuple):  # linspace's samples and step
+            return array(made[0], device=device), made[1]
+        return array(made, order=kwargs.get("order"), device=device)
 
     create.__doc__ = f"As `numpy.{function.__name__}`, giving an NDArray."
     return create

@@ -49,7 +49,8 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if result is not NotImplemented:
             queue.settle()
             return result
-    return _on_host(function, args, kwargs, function in _WRITE_FIRST_ARGUMENT)
+    cleans_in_place = function is np.nan_to_num and not kwargs.get("copy", (*args, True)[1])
+    return _on_host(function, args, kwargs, cleans_in_place or function in _WRITE_FIRST_ARGUMENT)
 
 
 @cache

@@ -41,8 +41,7 @@ def _extremum(reduce: Callable[..., Array], x: Array, axes: Axes, keepdims: bool
 
 
 def _position(largest: bool, x: Array, axes: Axes, keepdims: bool) -> Array:
-    rows = jnp.moveaxis(x, axes[0], -1) if len(axes) == 1 else x.ravel()
-    position = numerics.first_extremum(rows, largest)
+    position = numerics.first_extremum(x, largest, axes)
     return jnp.expand_dims(position, axes) if keepdims else position
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.lib.array_utils import normalize_axis_index
 
 from opfuse.runtime.ndarray import NDArray
 from opfuse.runtime.numpy_dialect import calls, selection, views
@@ -59,20 +60,33 @@ def _joining(function: Any) -> Callable[..., Any]:
 
 def _splitting(function: Any) -> Callable[..., Any]:
     def handle(ary: NDArray, indices_or_sections: Any, axis: int = 0) -> list[NDArray]:
+        lead = _leading(ary, axis)
         parts = function(np.arange(ary.shape[axis]), _frozen(indices_or_sections))
-        lead = (slice(None),) * (axis % ary.ndim)
         return [ary[(*lead, slice(p[0], p[-1] + 1) if p.size else slice(0))] for p in parts]
 
     return handle
 
 
+def _leading(a: NDArray, axis: int) -> tuple[slice, ...]:
+    """The start of a key whose next entry is for `axis`."""
+    return (slice(None),) * normalize_axis_index(axis, a.ndim)
+
+
+def _at_least(function: Any) -> Callable[..., Any]:
+    reshape = views.reshaping(function)
+
+    def handle(*arrays: Any) -> Any:
+        results = tuple(reshape(calls.as_array(each)) for each in arrays)
+        return results[0] if len(results) == 1 else results
+
+    return handle
+
+
+_split, _diag, _repeat_all = _splitting(np.split), _like_jax(np.diag, 1), _like_jax(np.repeat, 1)
 _WHERE = calls.dialect_op(
     "where", lambda chosen, x, y: jnp.where(chosen, *calls.promoted(x, y)), elementwise=True
 )
 _EINSUM = _promoting("einsum", lambda *arrays, subscripts: jnp.einsum(subscripts, *arrays))
-_PARTS = {
-    name: calls.dialect_op(name, getattr(jnp, name), elementwise=True) for name in ("real", "imag")
-}
 
 
 def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
@@ -119,8 +133,17 @@ def _einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
 
 def _take(a: Any, indices: Any, axis: int | None = None) -> NDArray:
     a = calls.as_array(a)
-    taken = a.ravel()[indices] if axis is None else a[(*[slice(None)] * (axis % a.ndim), indices)]
+    if not isinstance(indices, int | np.integer):
+        indices = calls.as_array(indices)
+        if indices.dtype == bool or not indices.size:  # here bools are 0 and 1, and no mask
+            indices = indices.astype(int)
+    taken = a.ravel()[indices] if axis is None else a[(*_leading(a, axis), indices)]
     return taken.copy() if taken.base is not None else taken
+
+
+def _repeat(a: NDArray, repeats: Any, axis: int | None = None) -> Any:
+    """With a count for each element, the size depends on data."""
+    return NotImplemented if np.ndim(repeats) else _repeat_all(a, repeats, axis)
 
 
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
@@ -129,6 +152,12 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         return NotImplemented
     x = np.abs(x) if x.dtype.kind == "c" else x if x.dtype.kind == "f" else x.astype(float)
     return np.sqrt((x * x).sum(axis, keepdims=keepdims))
+
+
+def _difference(a: NDArray, *, axis: int = -1) -> NDArray:
+    along = views.swapaxes(a, axis, 0)
+    subtract: Any = np.not_equal if a.dtype == bool else np.subtract
+    return views.swapaxes(subtract(along[1:], along[:-1]), axis, 0)
 
 
 def _copyto(dst: Any, src: Any) -> Any:
@@ -141,36 +170,41 @@ def _copyto(dst: Any, src: Any) -> Any:
 _COPY = calls.dialect_op(
     "assign", lambda source, like: calls.promoted(source, like)[0], partial=True
 )
-_OF_ONE_ARRAY = (
-    np.tile,
-    np.roll,
-    np.triu,
-    np.tril,
-    np.diag,
-    np.diagonal,
-    np.broadcast_to,
-    np.repeat,
-)
+_OF_ONE_ARRAY = (np.tile, np.roll, np.triu, np.tril)
 _OF_TWO_ARRAYS = (np.dot, np.vdot, np.inner, np.outer, np.tensordot, np.kron, np.cross)
 
 HANDLERS: dict[Any, Callable[..., Any]] = {
     **{f: _like_jax(f, 1) for f in _OF_ONE_ARRAY},
     **{f: _like_jax(f, 2) for f in _OF_TWO_ARRAYS},
     **{f: _joining(f) for f in (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)},
-    **{f: _splitting(f) for f in (np.split, np.array_split)},
+    **{f: _at_least(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)},
+    **{f: views.reordering(f) for f in (np.moveaxis, np.rollaxis, np.matrix_transpose)},
+    **{f: views.reshaping(f) for f in (np.squeeze, np.expand_dims)},
+    np.array_split: _splitting(np.array_split),
+    np.split: _split,
+    np.hsplit: lambda ary, indices_or_sections: _split(ary, indices_or_sections, int(ary.ndim > 1)),
+    np.vsplit: lambda ary, indices_or_sections: (
+        _split(ary, indices_or_sections) if ary.ndim > 1 else NotImplemented
+    ),
+    np.dsplit: lambda ary, indices_or_sections: _split(ary, indices_or_sections, 2),
+    np.unstack: lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
     np.where: _where,
     np.clip: _clip,
     np.round: _round,
     np.around: _round,
     np.einsum: _einsum,
     np.take: _take,
+    np.repeat: _repeat,
     np.linalg.norm: _norm,
     np.copyto: _copyto,
-    np.diff: lambda a, *, axis=-1: _difference(a, axis),
+    np.diff: _difference,
     np.trace: lambda a, offset=0: np.diagonal(a, offset).sum(-1),
-    np.real: lambda val: calls.run(_PARTS["real"], [val]) if val.dtype.kind == "c" else val,
-    np.imag: lambda val: calls.run(_PARTS["imag"], [val]),
-    np.copy: lambda a: a.copy(),
+    np.diag: lambda v, k=0: views.diagonal(v, k) if v.ndim == 2 else _diag(v, k),
+    np.diagonal: views.diagonal,
+    np.broadcast_to: views.broadcast_to,
+    np.real: views.real,
+    np.imag: views.imag,
+    np.copy: lambda a, order="K": a.copy(order),
     np.astype: NDArray.astype,
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
@@ -179,16 +213,8 @@ HANDLERS: dict[Any, Callable[..., Any]] = {
     np.ravel: views.ravel,
     np.transpose: views.transpose,
     np.swapaxes: views.swapaxes,
-    np.moveaxis: views.moveaxis,
-    np.squeeze: views.squeeze,
-    np.expand_dims: views.expand_dims,
+    np.rot90: views.rot90,
     np.flip: views.flip,
     np.flipud: lambda m: views.flip(m, 0),
     np.fliplr: lambda m: views.flip(m, 1),
 }
-
-
-def _difference(a: NDArray, axis: int) -> NDArray:
-    along = views.swapaxes(a, axis, 0)
-    subtract: Any = np.not_equal if a.dtype == bool else np.subtract
-    return views.swapaxes(subtract(along[1:], along[:-1]), axis, 0)

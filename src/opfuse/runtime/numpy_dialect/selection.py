@@ -71,7 +71,7 @@ class Selection(NDArray):
         return self._source[0].ndim - self._source[1].ndim + 1
 
     def copy(self, order: str = "C") -> NDArray:
-        return select(*self._source)
+        return super().copy(order) if order == "F" else select(*self._source)
 
 
 def select(whole: NDArray, mask: NDArray) -> NDArray:

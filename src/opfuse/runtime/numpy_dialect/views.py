@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -13,16 +13,17 @@ from opfuse.compiler.buffers import is_in_host_memory
 from opfuse.compiler.placement import Place
 from opfuse.compiler.types import ArrayType
 from opfuse.runtime import queue
-from opfuse.runtime.ndarray import NDArray, wrap
+from opfuse.runtime.ndarray import NDArray, Scalar, wrap
 from opfuse.runtime.numpy_dialect.calls import binding_for
 from opfuse.runtime.numpy_dialect.errors import OpIndexError, OpValueError, refusal, translated
-from opfuse.runtime.numpy_dialect.windows import READ, WRITE, Window
+from opfuse.runtime.numpy_dialect.lenses import Lens
+from opfuse.runtime.numpy_dialect.windows import READ, WRITE, Shape, Window
 from opfuse.runtime.value import Value
 
 
 class Source(NamedTuple):
     base: NDArray
-    windows: tuple[Window, ...]
+    windows: tuple[Any, ...]  # each a Window or a Lens, and the last a Window
 
 
 class View(NDArray):
@@ -51,7 +52,11 @@ class View(NDArray):
 
     @property
     def _type(self) -> ArrayType:
-        return ArrayType(self._source.windows[-1].shape, self._source.base.dtype)
+        base, windows = self._source
+        dtype = base.dtype
+        if dtype.kind == "c" and any(isinstance(each, Lens) and each.is_part for each in windows):
+            dtype = np.finfo(dtype).dtype
+        return ArrayType(windows[-1].shape, dtype)
 
     @property
     def _place(self) -> Place | None:
@@ -82,7 +87,7 @@ def source_of(array: NDArray) -> Source:
     return Source(array, (Window.whole(array.shape),))
 
 
-def view(base: NDArray, windows: tuple[Window, ...]) -> View:
+def view(base: NDArray, windows: tuple[Any, ...]) -> View:
     result = View()
     result._source = Source(base, windows)
     return result
@@ -128,9 +133,19 @@ def swapaxes(a: NDArray, axis1: int, axis2: int) -> NDArray:
     return transpose(a, order)
 
 
-def moveaxis(a: NDArray, source: Any, destination: Any) -> NDArray:
-    # An array whose axis i has length i shows where NumPy puts each.
-    return transpose(a, np.moveaxis(np.empty(range(a.ndim)), source, destination).shape)
+def reordering(function: Callable[..., np.ndarray]) -> Callable[..., NDArray]:
+    """A function of NumPy's that only moves axes, as one that gives a view."""
+
+    def reorder(a: NDArray, *args: Any, **kwargs: Any) -> NDArray:
+        # An array whose axis i has length i shows where NumPy puts each.
+        return transpose(a, function(np.empty(range(a.ndim)), *args, **kwargs).shape)
+
+    return reorder
+
+
+def reshaping(function: Callable[..., np.ndarray]) -> Callable[..., NDArray]:
+    """The same for one that only adds or drops axes of length 1."""
+    return lambda a, *args, **kwargs: _reshaped(a, function(layout(a), *args, **kwargs).shape)
 
 
 def flip(m: NDArray, axis: Any = None) -> NDArray:
@@ -138,27 +153,60 @@ def flip(m: NDArray, axis: Any = None) -> NDArray:
     return index(m, [slice(None, None, -1 if i in axes else 1) for i in range(m.ndim)])
 
 
-def squeeze(a: NDArray, axis: Any = None) -> NDArray:
-    return _reshaped(a, np.squeeze(_layout(a), axis).shape)
+def rot90(m: NDArray, k: int = 1, axes: Sequence[int] = (0, 1)) -> NDArray:
+    first, second = _axes(axes, m.ndim, "rot90")
+    turned = flip(m, [(), second, (first, second), first][k % 4])
+    return swapaxes(turned, first, second) if k % 2 else turned
 
 
-def expand_dims(a: NDArray, axis: Any) -> NDArray:
-    return _reshaped(a, np.expand_dims(_layout(a), axis).shape)
+def real(val: NDArray) -> NDArray:
+    return _part(val, "real") if val.dtype.kind == "c" else val
 
 
-def reshape(a: NDArray, shape: Any, order: str = "C") -> NDArray:
-    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+def imag(val: NDArray) -> NDArray:
+    if val.dtype.kind == "c":
+        return _part(val, "imag")
+    return broadcast_to(np.zeros_like(val, shape=()), val.shape)  # type: ignore[arg-type]
+
+
+def _part(z: NDArray, name: Literal["real", "imag"]) -> NDArray:
+    part = _through(z, Lens(name))
+    return part[()] if isinstance(z, Scalar) else part
+
+
+def diagonal(a: NDArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> NDArray:
+    return _through(a, Lens("diagonal", tuple(map(operator.index, (offset, axis1, axis2)))))
+
+
+def broadcast_to(array: NDArray, shape: Any) -> NDArray:
+    return _through(array, Lens("broadcast_to", (as_shape(shape),)))
+
+
+def _through(array: NDArray, lens: Lens) -> NDArray:
+    try:
+        shape = lens.on_host(layout(array)).shape
+    except ValueError as error:
+        raise translated(error, lens.name) from None
+    base, windows = source_of(array)
+    return view(base, (*windows, lens, Window.whole(shape)))
+
+
+def as_shape(shape: Any) -> Shape:
+    return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+
+
+def reshape(a: NDArray, shape: Any, order: str = "C", *, copy: bool | None = None) -> NDArray:
+    sizes = as_shape(shape)
     if _is_fortran(a, order):
-        return reshape(a.T, sizes[::-1]).T
+        return reshape(a.T, sizes[::-1], copy=copy).T
     try:
         sizes = np.broadcast_to(False, a.shape).reshape(sizes).shape
     except ValueError as error:
         raise translated(error, "reshape") from None
-    try:
-        if isinstance(a, View):
-            np.reshape(_layout(a), sizes, copy=False)
-    except ValueError:
-        a = a.copy()  # NumPy's strides cannot express it, so writes do not go through
+    if copy or (isinstance(a, View) and not _can_view(layout(a), sizes)):
+        if copy is False:
+            raise refusal(OpValueError, "reshape", f"shape {sizes} cannot be had without a copy")
+        a = a.copy()
     return _reshaped(a, sizes)
 
 
@@ -166,16 +214,23 @@ def ravel(a: NDArray, order: str = "C") -> NDArray:
     if _is_fortran(a, order):
         return ravel(a.T)
     if order == "K":
-        a = transpose(a, np.argsort([-abs(stride) for stride in _layout(a).strides], stable=True))
-    return _reshaped(a if _layout(a).flags.c_contiguous else a.copy(), (a.size,))
+        a = transpose(a, np.argsort([-abs(stride) for stride in layout(a).strides], stable=True))
+    return _reshaped(a if layout(a).flags.c_contiguous else a.copy(), (a.size,))
 
 
 def flat(a: NDArray) -> NDArray:
     return _reshaped(a, (a.size,))
 
 
+def in_order(a: NDArray, order: str | None) -> NDArray:
+    """The new array `a`, or for Fortran order the transposed view of its transpose."""
+    if order not in ("C", "F", "A", "K", None):
+        raise refusal(OpValueError, "copy", f"order is C, F, A or K, got {order!r}")
+    return a.T.copy().T if order == "F" and a.ndim > 1 else a
+
+
 def _is_fortran(a: NDArray, order: str) -> bool:
-    return order == "F" or (order == "A" and _layout(a).flags.fnc)
+    return order == "F" or (order == "A" and layout(a).flags.fnc)
 
 
 def _reshaped(array: NDArray, shape: tuple[int, ...]) -> NDArray:
@@ -185,14 +240,29 @@ def _reshaped(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     return view(base, (*windows, Window.whole(shape)))
 
 
-def _layout(array: NDArray) -> np.ndarray:
-    """A NumPy array with this one's would-be strides. It has no memory, and is never read."""
+def layout(array: NDArray) -> np.ndarray:
+    """A NumPy array with this one's would-be strides. It has no memory, and must never be read."""
     base, windows = source_of(array)
-    strides = [math.prod(base.shape[axis + 1 :]) for axis in range(base.ndim)]
-    layout = as_strided(np.empty(1, bool), base.shape, strides, writeable=False)
+    result = _contiguous(base.shape, base.dtype)
     for window in windows:
-        layout = window.on_host(layout)
-    return layout
+        # `flat` can be a view that no strides express, for which NumPy would read to make a copy.
+        if isinstance(window, Window) and not _can_view(result, window.source):
+            result = _contiguous(window.source, result.dtype)
+        result = window.on_host(result)
+    return result
+
+
+def _contiguous(shape: Shape, dtype: np.dtype) -> np.ndarray:
+    strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
+    return as_strided(np.empty(1, f"V{dtype.itemsize}"), shape, strides).view(dtype)
+
+
+def _can_view(array: np.ndarray, shape: Shape) -> bool:
+    try:
+        np.reshape(array, shape, copy=False)
+    except ValueError:
+        return False
+    return True
 
 
 def _axes(axes: Any, rank: int, op: str) -> tuple[int, ...]:

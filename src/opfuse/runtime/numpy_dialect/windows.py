@@ -43,6 +43,32 @@ class Form(NamedTuple):
         pairs = zip(self.spans, self.source, strict=True)
         return [next(offsets) if span < size else 0 for span, size in pairs]
 
+    def look(self, x: Array, starts: Sequence[Any]) -> Array:
+        """What the window shows of `x`."""
+        part = self._spanned(x.reshape(self.source), starts)
+        part = lax.slice(part, [0] * part.ndim, part.shape, [abs(step) for step in self.steps])
+        return self._flipped(part).transpose(self.order).reshape(self.shape)
+
+    def put(self, x: Array, starts: Sequence[Any], new: Array) -> Array:
+        """`x` with `new` in place of that."""
+        source = x.reshape(self.source)
+        new = new.reshape([self.counts[axis] for axis in self.order])
+        new = self._flipped(new.transpose(np.argsort(self.order).tolist()))
+        if list(new.shape) != self.spans:
+            # A scatter is slow on CPU, so the gaps between steps are written with what they hold.
+            gaps = [(0, 0, abs(step) - 1) for step in self.steps]
+            chosen = lax.pad(jnp.ones(new.shape, bool), False, gaps)
+            old = self._spanned(source, starts)
+            new = jnp.where(chosen, lax.pad(new, jnp.zeros((), new.dtype), gaps), old)
+        updated = lax.dynamic_update_slice(source, new, starts, allow_negative_indices=False)
+        return updated.reshape(x.shape)
+
+    def _spanned(self, source: Array, starts: Sequence[Any]) -> Array:
+        return lax.dynamic_slice(source, starts, self.spans, allow_negative_indices=False)
+
+    def _flipped(self, x: Array) -> Array:
+        return jnp.flip(x, [axis for axis, step in enumerate(self.steps) if step < 0])
+
 
 class Window(NamedTuple):
     """An array reshaped to `source`, cut down to `ranges`, and shown with `axes`.
@@ -85,36 +111,10 @@ class Window(NamedTuple):
         return part.transpose(self.form().order).reshape(self.shape)
 
 
-def _look(x: Array, form: Form, starts: Sequence[Any]) -> Array:
-    part = lax.dynamic_slice(
-        x.reshape(form.source), starts, form.spans, allow_negative_indices=False
-    )
-    part = lax.slice(part, [0] * part.ndim, part.shape, [abs(step) for step in form.steps])
-    return _flipped(part, form).transpose(form.order).reshape(form.shape)
-
-
-def _flipped(x: Array, form: Form) -> Array:
-    return jnp.flip(x, [axis for axis, step in enumerate(form.steps) if step < 0])
-
-
-def _replace(x: Array, form: Form, starts: Sequence[Any], new: Array) -> Array:
-    source = x.reshape(form.source)
-    new = new.reshape([form.counts[axis] for axis in form.order])
-    new = _flipped(new.transpose(np.argsort(form.order).tolist()), form)
-    if list(new.shape) != form.spans:
-        # A scatter is slow on CPU, so the gaps between the steps are written with what they hold.
-        gaps = [(0, 0, abs(step) - 1) for step in form.steps]
-        chosen = lax.pad(jnp.ones(new.shape, bool), False, gaps)
-        old = lax.dynamic_slice(source, starts, form.spans, allow_negative_indices=False)
-        new = jnp.where(chosen, lax.pad(new, jnp.zeros((), new.dtype), gaps), old)
-    updated = lax.dynamic_update_slice(source, new, starts, allow_negative_indices=False)
-    return updated.reshape(x.shape)
-
-
 def _read(x: Array, *offsets: Array, forms: Sequence[Form]) -> Array:
     remaining = iter(offsets)
     for form in forms:
-        x = _look(x, form, form.starts(remaining))
+        x = form.look(x, form.starts(remaining))
     return x
 
 
@@ -132,10 +132,10 @@ def _write(x: Array, value: Array, *offsets: Array, forms: Sequence[Form]) -> Ar
     starts = [form.starts(remaining) for form in forms]
     seen = [x]
     for form, start in zip(forms[:-1], starts, strict=False):
-        seen.append(_look(seen[-1], form, start))
-    value = assignable(value, forms[-1].shape, x.dtype)
+        seen.append(form.look(seen[-1], start))
+    value = assignable(value, forms[-1].shape, seen[-1].dtype)
     for outer, form, start in reversed(list(zip(seen, forms, starts, strict=True))):
-        value = _replace(outer, form, start, value)
+        value = form.put(outer, start, value)
     return value
 
 
