@@ -2,11 +2,16 @@
 
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import opfuse as of
+from opfuse.cli.main import main
 from tests.generated_files import GENERATED, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,8 +29,13 @@ def run(script, folder):
     assert done.returncode == 0, done.stderr.decode()
 
 
-def code_of(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def code_of(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+COMMANDS = {
+    line for page in PAGES for line in re.findall("^opfuse .*", "".join(code_of(page, "sh")), re.M)
+}
 
 
 @pytest.mark.parametrize(
@@ -35,6 +45,16 @@ def test_a_pages_code_runs(page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(code_of(page)), encoding="utf-8")
     run(script, tmp_path)
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS))
+def test_a_command_runs(command, tmp_path, monkeypatch):
+    fixture = ROOT / "tests" / "fixtures" / "dense"
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(fixture / "model.fb", "model.fb")
+    shutil.copy(fixture / "inputs.npz", "in.npz")
+    of.write_array("features.bin", np.load("in.npz")["in"])
+    assert main(shlex.split(command, comments=True)[1:]) == 0
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
