@@ -20,3 +20,8 @@ def normalize_axes(
     if not axes or tuple(axes) == (WHOLE_ARRAY,):
         return tuple(range(rank))
     return tuple(sorted({normalize_axis(axis, rank, argument) for axis in axes}))
+
+
+def spanning_shape(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    """`shape` with 1 for every axis but `axes`: that of one sub-array, ready to broadcast."""
+    return [size if axis in axes else 1 for axis, size in enumerate(shape)]

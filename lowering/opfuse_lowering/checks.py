@@ -1,6 +1,6 @@
 """How an op's body refuses its input, and how it asks for a size that depends on data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -53,18 +53,6 @@ def require(
     """Refuse the call unless `condition` holds: a fact about shapes, dtypes or parameters."""
     if not condition:
         raise OpError(cause, argument, status)
-
-
-def require_rank(array: jax.Array, argument: str, *ranks: int) -> None:
-    """Refuse the call unless `array` has one of `ranks`."""
-    wanted = " or ".join(map(str, ranks))
-    require(array.ndim in ranks, argument, f"expected rank {wanted}, got shape {array.shape}")
-
-
-def require_shape(array: jax.Array, argument: str, shape: Sequence[int]) -> None:
-    """Refuse the call unless `array` has exactly `shape`."""
-    cause = f"expected shape {tuple(shape)}, got {array.shape}"
-    require(array.shape == tuple(shape), argument, cause)
 
 
 def check(

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from opfuse_lowering import numerics
-from opfuse_lowering.axes import normalize_axes
+from opfuse_lowering.axes import normalize_axes, spanning_shape
 from opfuse_lowering.checks import require
 from opfuse_lowering.convention import Arguments, Convention
 from opfuse_lowering.declaration import LegacyForms, assemble
@@ -24,6 +24,7 @@ from opfuse_lowering.encoding import list_entries
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Array, Ints, Role, read_parameter
 from opfuse_lowering.registry import LegacyId
+from opfuse_lowering.requirements import shaped_like
 from opfuse_lowering.status import OpStatus
 
 
@@ -148,25 +149,22 @@ def _per_subarray(x: Array, y: Array, dimensions: Ints) -> Array:
         return y.reshape(())
     spanned = normalize_axes(dimensions, x.ndim, "dimensions")
     shape = [1 if axis in spanned else size for axis, size in enumerate(x.shape)]
-    return _reshaped(y, shape, f"one scalar for each sub-array of {x.shape} along {dimensions}")
+    expected = f"one scalar for each sub-array of {x.shape} along {dimensions}"
+    cause = f"expected {expected}, got shape {y.shape}"
+    require(y.size == math.prod(shape), "y", cause, OpStatus.BAD_LENGTH)
+    return y.reshape(shape)
 
 
 def _by_length(x: Array, y: Array, dimensions: Ints) -> Array:
-    return y if y.ndim == 0 else _reshaped(y, list(x.shape), f"as many elements as {x.shape}")
+    return y if y.ndim == 0 else shaped_like(y, "y", x.shape, OpStatus.BAD_LENGTH)
 
 
 def _along_dimensions(x: Array, y: Array, dimensions: Ints) -> Array:
     spanned = normalize_axes(dimensions, x.ndim, "dimensions")
-    shape = [size if axis in spanned else 1 for axis, size in enumerate(x.shape)]
+    shape = spanning_shape(x.shape, spanned)
     matches = [size for size in shape if size != 1] == list(jnp.squeeze(y).shape)
     cause = f"expected to span dimensions {dimensions} of {x.shape}, got shape {y.shape}"
     require(matches, "y", cause, OpStatus.BAD_SHAPE)
-    return y.reshape(shape)
-
-
-def _reshaped(y: Array, shape: list[int], expected: str) -> Array:
-    cause = f"expected {expected}, got shape {y.shape}"
-    require(y.size == math.prod(shape), "y", cause, OpStatus.BAD_LENGTH)
     return y.reshape(shape)
 
 

@@ -12,6 +12,7 @@ from jax import Array, lax
 from opfuse_lowering import numerics, ordering
 from opfuse_lowering.checks import check, require
 from opfuse_lowering.dtypes import FLOATS, available
+from opfuse_lowering.requirements import require_min_rank
 
 # To sort an index costs about as much as to clear this many entries of a table.
 _SORT_COST = 256
@@ -32,7 +33,7 @@ def checked_indices(indices: Array, limit: int, argument: str = "indices") -> Ar
 
 def locate(indices: Array, shape: Sequence[int]) -> tuple[Array, tuple[int, ...]]:
     """The rows of the coordinates on the last axis, and `shape` with the axes they span merged."""
-    require(indices.ndim > 0, "indices", "expected rank 1 or more, got a scalar")
+    require_min_rank(indices, "indices")
     depth = indices.shape[-1]
     cause = f"the last axis has {depth} coordinates, more than shape {tuple(shape)} takes"
     require(depth <= len(shape), "indices", cause)

@@ -31,10 +31,10 @@ def load_catalog() -> None:
     importlib.import_module("opfuse_lowering.ops")
 
 
-def register(op: Op | None, forms: Mapping[LegacyId, Op]) -> None:
+def register(op: Op, forms: Mapping[LegacyId, Op]) -> None:
     """Add an op and its legacy forms, or nothing if any name or number is taken."""
     load_catalog()
-    names = dict.fromkeys((op.name, *op.synonyms), op) if op else {}
+    names = dict.fromkeys((op.name, *op.synonyms), op)
     keys: dict[tuple[str, int | str], Op] = {}
     for legacy, form in forms.items():
         keys[legacy.family, legacy.number] = keys[legacy.family, legacy.name] = form

@@ -41,7 +41,10 @@ def off_whole_numbers(draw, shape):
 def bad_dtypes(draw):
     return [
         replace(mismatched(draw)[0], nd4j_differs=UNCHECKED),
-        Sample([draw(2), draw.ints(2, dtype="int64")], error="y: expected x's dtype int32"),
+        Sample(
+            [draw(2), draw.ints(2, dtype="int64")],
+            error="y: expected the first operand's dtype int32",
+        ),
         Sample([np.ones(2), np.ones(2)], error="x: expected integer dtype"),
     ]
 

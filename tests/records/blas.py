@@ -42,7 +42,7 @@ record(
         Sample([draw(2, 3), draw(2, 3)], error=r"y: shapes \(2, 3\) and \(2, 3\) cannot be"),
         Sample([draw(2, 2, 3), draw(3, 2)], error="cannot be multiplied"),
         Sample([draw(1, 2, 3), draw(2, 3, 2)], error="cannot be multiplied"),
-        Sample([draw(), draw(2)], error="x: expected rank 1 at least"),
+        Sample([draw(), draw(2)], error="x: expected rank 1 or more"),
     ],
     dtypes=(*FLOAT_DTYPES, "int32", "int64", "uint8"),
 )

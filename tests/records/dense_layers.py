@@ -76,7 +76,7 @@ record(
             error="ids: an index is out of range",
             nd4j_differs=UNCHECKED_IDS,
         ),
-        Sample([draw(2, 3), np.array(1)], iargs=[0], error="ids: expected rank 1 at least"),
+        Sample([draw(2, 3), np.array(1)], iargs=[0], error="ids: expected rank 1 or more"),
         Sample([draw(2, 3), np.array([1])], error="iargs: expected at least 1"),
     ],
     dtypes=NUMERIC_DTYPES,

@@ -36,7 +36,7 @@ def lists(draw):
 
 
 def not_a_list(draw):
-    return [Sample([draw()], error="items: expected a list")]
+    return [Sample([draw()], error="items: expected rank 1 or more")]
 
 
 def list_record(name, reference, samples, bad=not_a_list):

@@ -64,7 +64,7 @@ record(
         Sample([draw.positive(1), draw(3), draw.positive(3)], targs=[1.5]),
     ],
     bad=lambda draw: [
-        Sample([draw(2), draw(2), draw(2)], targs=[0.0], error="count: expected one number"),
+        Sample([draw(2), draw(2), draw(2)], targs=[0.0], error="count: expected one element"),
         Sample([draw(), draw(2), draw(2)], error="targs: expected at least 1"),
     ],
     dtypes=("float64", "float32", "float16", "bfloat16"),
@@ -97,7 +97,7 @@ record(
     bad=lambda draw: [
         Sample([draw(3)], targs=[101.0], error="q: expected a value from 0 to 100"),
         Sample([draw(3)], targs=[50.0, 3], error="interpolation: expected one of"),
-        Sample([draw()], targs=[50.0], error="x: expected rank 1 at least"),
+        Sample([draw()], targs=[50.0], error="x: expected rank 1 or more"),
     ],
     dtypes=NUMERIC_DTYPES,
 )

@@ -96,5 +96,5 @@ record(
     "knn_mindistance",
     lambda point, low, high: np.linalg.norm(point - np.clip(point, low, high)),
     lambda draw: [Sample([draw(draw.n) * 2, draw(draw.n, high=-1) / 2, draw.positive(draw.n) / 2])],
-    bad=lambda draw: [Sample([draw(3), draw(2), draw(3)], error="lowest: expected 3 elements")],
+    bad=lambda draw: [Sample([draw(3), draw(2), draw(3)], error="lowest: expected as many")],
 )

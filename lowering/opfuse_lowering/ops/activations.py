@@ -27,6 +27,7 @@ from opfuse_lowering.ops.unary import (
     transform,
     with_slope,
 )
+from opfuse_lowering.requirements import require_min_rank, shaped_like
 
 _SMOOTH: dict[str, Any] = {"dtypes": FLOATS, "widen": True}
 
@@ -92,21 +93,19 @@ def prelu(x: Array, alpha: Array, shared_axes: Ints = ()) -> Array:
 
     Axis 0 is the batch, so in `shared_axes` 0 names the last axis and -1 the one before it.
     """
-    require(x.ndim > 1, "x", f"expected rank 2 or more, got shape {x.shape}")
+    require_min_rank(x, "x", 2)
     shape = [1, *x.shape[1:]]
     for axis in shared_axes:
         cause = f"{axis} is out of range for rank {x.ndim}"
         require(abs(axis) < x.ndim and axis != 1 - x.ndim, "shared_axes", cause)
         shape[axis if axis > 0 else axis - 1] = 1
-    cause = f"expected as many elements as {tuple(shape[1:])}, got shape {alpha.shape}"
-    require(alpha.size == math.prod(shape), "alpha", cause)
-    return _leak(x, alpha.reshape(shape))
+    return _leak(x, shaped_like(alpha, "alpha", shape[1:]))
 
 
 @declare("crelu", dtypes=FLOATS)
 def crelu(x: Array) -> Array:
     """relu(x) and relu(-x), joined along the last axis."""
-    require(x.ndim > 0, "x", "expected rank 1 or more, got a scalar")
+    require_min_rank(x, "x")
     return relu(jnp.concatenate([x, -x], axis=-1))
 
 

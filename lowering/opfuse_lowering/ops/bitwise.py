@@ -7,22 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from opfuse_lowering import FLOATS, INTS, Array, OpStatus, declare, legacy, require
+from opfuse_lowering import FLOATS, INTS, Array, OpStatus, declare, legacy
 from opfuse_lowering.broadcasting import broadcastable, require_broadcast
 from opfuse_lowering.comparison import compare_exactly
 from opfuse_lowering.dtypes import available
+from opfuse_lowering.requirements import only_element, require_dtype, require_some, shaped_like
 
 Combine = Callable[[Array, Array], Array]
 
 
-def _require_same_dtype(x: Array, y: Array) -> None:
-    cause = f"expected x's dtype {x.dtype}, got {y.dtype}"
-    require(x.dtype == y.dtype, "y", cause, OpStatus.BAD_ARGUMENTS)
-
-
 def _declare_bitwise(name: str, legacy_name: str, number: int, combine: Combine, doc: str) -> None:
     def bitwise(x: Array, y: Array) -> Array:
-        _require_same_dtype(x, y)
+        require_dtype(y, "y", x)
         require_broadcast(x, y)
         return combine(x, y)
 
@@ -100,17 +96,16 @@ def boolean_nand(x: Array, y: Array) -> Array:
 @declare("toggle_bits", dtypes=INTS, in_place=True)
 def toggle_bits(*arrays: Array) -> Array | tuple[Array, ...]:
     """~x for each array; a tuple if there are several."""
-    require(arrays, "arrays", "expected at least one", OpStatus.BAD_INPUT)
+    require_some(arrays, OpStatus.BAD_INPUT)
     return ~arrays[0] if len(arrays) == 1 else tuple(~x for x in arrays)
 
 
 @declare("bits_hamming_distance", dtypes=INTS, in_place=True)
 def bits_hamming_distance(x: Array, y: Array) -> Array:
     """The number of bits that differ between two arrays of one length and dtype."""
-    _require_same_dtype(x, y)
-    cause = f"expected as many elements as {x.shape}, got shape {y.shape}"
-    require(x.size == y.size, "y", cause, OpStatus.BAD_LENGTH)
-    return jnp.sum(lax.population_count(x.ravel() ^ y.ravel()), dtype=available(np.int64))
+    require_dtype(y, "y", x)
+    differing = x ^ shaped_like(y, "y", x.shape, OpStatus.BAD_LENGTH)
+    return jnp.sum(lax.population_count(differing), dtype=available(np.int64))
 
 
 @declare("compare_and_bitpack")
@@ -119,12 +114,9 @@ def compare_and_bitpack(x: Array, threshold: Array) -> Array:
 
     If that axis does not divide by eight, each result has its own byte, as in older ND4J.
     """
-    cause = f"expected one element, got shape {threshold.shape}"
-    require(threshold.size == 1, "threshold", cause, OpStatus.BAD_LENGTH)
+    threshold = only_element(threshold, "threshold", OpStatus.BAD_LENGTH)
     packs = x.ndim > 0 and x.shape[-1] % 8 == 0
-    above = (
-        x if packs and x.dtype == bool else compare_exactly(operator.gt, x, threshold.reshape(()))
-    )
+    above = x if packs and x.dtype == bool else compare_exactly(operator.gt, x, threshold)
     if not packs:
         return above.astype(np.uint8)
     octets = above.reshape(*x.shape[:-1], x.shape[-1] // 8, 8).astype(np.uint8)

@@ -22,12 +22,7 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.dtypes import accumulator
 from opfuse_lowering.encoding import is_opaque
-
-
-def require_dtype(array: Array, argument: str, like: Array) -> None:
-    """Refuse the call unless `array` has the dtype of the op's first operand, `like`."""
-    cause = f"expected the first operand's dtype {like.dtype}, got {array.dtype}"
-    require(array.dtype == like.dtype, argument, cause, OpStatus.BAD_ARGUMENTS)
+from opfuse_lowering.requirements import require_dtype, require_min_rank
 
 
 def wide_product(x: Array, y: Array) -> Array:
@@ -77,8 +72,8 @@ def matmul(
 ) -> Array:
     """alpha * x @ y + beta * addend, for vectors, matrices, or batches of matrices of one shape.
     Through `execute`, the addend is what the given output held."""
-    require(x.ndim, "x", "expected rank 1 at least, got a scalar")
-    require(y.ndim, "y", "expected rank 1 at least, got a scalar")
+    require_min_rank(x, "x")
+    require_min_rank(y, "y")
     left, right = _transposed(x, transpose_x), _transposed(y, transpose_y)
     fits = left.shape[-1] == right.shape[-2 if y.ndim > 1 else 0] and x.shape[:-2] == y.shape[:-2]
     note = " once transposed" * (transpose_x or transpose_y)

@@ -4,16 +4,15 @@ import operator
 
 import jax.numpy as jnp
 
-from opfuse_lowering import NUMERIC, Array, OpStatus, declare, require
+from opfuse_lowering import NUMERIC, Array, OpStatus, declare
 from opfuse_lowering.comparison import Comparison, compare_exactly
+from opfuse_lowering.requirements import only_element
 
 
 def _declare_comparison(name: str, compare: Comparison, symbol: str, synonyms: str = "") -> None:
     def compare_scalars(x: Array, y: Array) -> Array:
-        for argument, array in (("x", x), ("y", y)):
-            cause = f"expected one element, got shape {array.shape}"
-            require(array.size == 1, argument, cause, OpStatus.BAD_LENGTH)
-        return compare_exactly(compare, x.reshape(()), y.reshape(()))
+        x, y = only_element(x, "x", OpStatus.BAD_LENGTH), only_element(y, "y", OpStatus.BAD_LENGTH)
+        return compare_exactly(compare, x, y)
 
     doc = f"Whether x {symbol} y, exactly, for two arrays of one element."
     declare(name, synonyms=synonyms, doc=doc, accepts_nonfinite=True)(compare_scalars)

@@ -26,6 +26,7 @@ from opfuse_lowering.ops.reduced_norms import root
 from opfuse_lowering.ops.reductions import reduced_count
 from opfuse_lowering.ops.unary import cast_like, strict, transform
 from opfuse_lowering.parameters import Number
+from opfuse_lowering.requirements import require_some
 
 
 def _ordered_targs(call: Arguments) -> dict[str, Any]:
@@ -113,7 +114,7 @@ def clipbyavgnorm(x: Array, clip_norm: float, axis: Ints = ()) -> Array:
 @declare("clip_by_global_norm", in_place=EVERY_INPUT, **_BY_NORM)
 def clip_by_global_norm(*arrays: Array, clip_norm: float) -> tuple[Array, ...]:
     """`arrays` scaled down alike to a joint norm of at most `clip_norm`, then their former norm."""
-    require(arrays, "arrays", "expected at least one array")
+    require_some(arrays)
     norm = _joint_norm(arrays)
     return *(_shrunk(x, norm, clip_norm, ~(norm <= clip_norm)) for x in arrays), norm
 

@@ -19,6 +19,7 @@ from opfuse_lowering.dtypes import float_result
 from opfuse_lowering.ops.losses import MEAN, Reduction, weigh, weighted_loss, with_rank
 from opfuse_lowering.ops.pairwise_measures import smooth_labels
 from opfuse_lowering.positions import checked_indices
+from opfuse_lowering.requirements import require_min_rank
 
 
 @weighted_loss("log_loss", targs="epsilon |")
@@ -108,7 +109,7 @@ def softmax_cross_entropy_loss(
 )
 def sparse_softmax_cross_entropy_loss_with_logits(labels: Array, logits: Array) -> Array:
     """-log_softmax(logits) at each label, which numbers a class along the last axis."""
-    require(logits.ndim, "logits", "expected rank 1 at least, got a scalar")
+    require_min_rank(logits, "logits")
     require_shape(labels, "labels", logits.shape[:-1])
     classes = logits.shape[-1]
     # A mask fuses where a gather would not, and its gradient needs no scatter.

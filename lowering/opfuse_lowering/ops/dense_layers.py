@@ -16,8 +16,10 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.ops.activations import relu
 from opfuse_lowering.ops.blas import wide_product
 from opfuse_lowering.positions import checked_indices, take
+from opfuse_lowering.requirements import require_min_rank
 
 
 def per_channel(values: Array, argument: str, x: Array, channels_first: bool) -> Array:
@@ -62,15 +64,13 @@ declare_backprop("xw_plus_b_bp", "xw_plus_b")
 @declare("relu_layer", targs="cutoff", dtypes={"x": FLOATS})
 def relu_layer(x: Array, weights: Array, bias: Array, cutoff: float = 0.0) -> Array:
     """max(x @ weights + bias, cutoff)."""
-    activation = xw_plus_b(x, weights, bias)
-    return jnp.where(activation <= cutoff, cutoff, activation)
+    return relu(xw_plus_b(x, weights, bias), cutoff)
 
 
 def _ids_come_last(call: Arguments) -> dict[str, Any]:
     return {"ids": call.inputs[-1], "more_tables": tuple(call.inputs[1:-1])}
 
 
-# The one iarg is a partition mode, which ND4J demands and ignores.
 def _ids_last(named: Mapping[str, Any]) -> dict[str, Any]:
     return {"inputs": (named["table"], *named["more_tables"], named["ids"])}
 
@@ -78,7 +78,7 @@ def _ids_last(named: Mapping[str, Any]) -> dict[str, Any]:
 @declare(
     "embedding_lookup",
     inputs="table ids",
-    iargs="_ |",
+    iargs="_ |",  # a partition mode, which ND4J demands and ignores
     decode=_ids_come_last,
     encode=_ids_last,
     dtypes={"ids": INTS},
@@ -89,6 +89,6 @@ def embedding_lookup(table: Array, ids: Array, *more_tables: Array) -> Array:
         for other in more_tables:
             require_shape(other, "more_tables", table.shape)
         table, ids = jnp.stack([table, *more_tables], dtype=table.dtype), ids.ravel()
-    require(table.ndim, "table", "expected rank 1 at least, got a scalar")
-    require(ids.ndim, "ids", "expected rank 1 at least, got a scalar")
+    require_min_rank(table, "table")
+    require_min_rank(ids, "ids")
     return take(table, checked_indices(ids, len(table), "ids"))

@@ -20,11 +20,12 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
-from opfuse_lowering.ops.blas import require_dtype
 from opfuse_lowering.ops.reduced_norms import absolute_sum, reduce_norm2, squaring_factor
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, to_floating
+from opfuse_lowering.requirements import require_dtype
 
 # Takes x and y, which broadcast, and the axes to reduce, counted from the back.
 Measure = Callable[[Array, Array, Ints], Array]
@@ -56,7 +57,7 @@ def _aligned(y: Array, x: Array, axes: Ints) -> Array:
     if y.shape == x.shape:
         return y
     if y.size == reduced_count(x, axes):
-        return y.reshape([size if axis in axes else 1 for axis, size in enumerate(x.shape)])
+        return y.reshape(spanning_shape(x.shape, axes))
     cause = f"expected the sub-arrays of {x.shape} along {axes}, or just one, got shape {y.shape}"
     pairs = (
         y.size == x.size and y.ndim > axes[-1] and reduced_count(y, axes) == reduced_count(x, axes)

@@ -33,7 +33,8 @@ def _operands(x: Array, y: Array, argument: str = "y", whole: bool = False) -> l
     return operands
 
 
-def _quotient(x: Array, y: Array) -> Array:
+def quotient(x: Array, y: Array) -> Array:
+    """x / y, for operands of one shape and dtype. Nothing checks an integer divisor."""
     return numerics.true_divide(x, y) if x.dtype in FLOATS else lax.div(x, y)
 
 
@@ -47,7 +48,7 @@ def _quotient(x: Array, y: Array) -> Array:
 )
 def divide(x: Array, y: Array) -> Array:
     """x / y. Integers round toward zero, and fail on a zero divisor."""
-    return _quotient(*_operands(x, y))
+    return quotient(*_operands(x, y))
 
 
 @broadcastable(
@@ -63,7 +64,7 @@ def divide(x: Array, y: Array) -> Array:
 )
 def reverse_divide(x: Array, y: Array) -> Array:
     """y / x. Integers round toward zero, and fail on a zero divisor."""
-    return _quotient(*_operands(y, x, "x"))
+    return quotient(*_operands(y, x, "x"))
 
 
 @broadcastable("realdiv", synonyms="RealDiv", dtypes={"x": FLOATS})
@@ -83,7 +84,7 @@ def real_divide(x: Array, y: Array) -> Array:
 def divide_no_nan(x: Array, y: Array) -> Array:
     """x / y, but 0 wherever y is 0."""
     is_zero = y == 0
-    return _quotient(*jnp.broadcast_arrays(jnp.where(is_zero, 0, x), jnp.where(is_zero, 1, y)))
+    return quotient(*jnp.broadcast_arrays(jnp.where(is_zero, 0, x), jnp.where(is_zero, 1, y)))
 
 
 @broadcastable(
@@ -104,8 +105,8 @@ def floor_divide(x: Array, y: Array) -> Array:
 )
 def truncate_divide(x: Array, y: Array) -> Array:
     """The quotient of the whole parts of x and y, rounded toward zero."""
-    quotient = _quotient(*_operands(x, y, whole=True))
-    return jnp.trunc(quotient) if x.dtype in FLOATS else quotient
+    ratio = quotient(*_operands(x, y, whole=True))
+    return jnp.trunc(ratio) if x.dtype in FLOATS else ratio
 
 
 @broadcastable(

@@ -12,9 +12,9 @@ from opfuse_lowering import (
     declare_backprop,
     legacy,
     numerics,
-    require,
 )
 from opfuse_lowering.ops.unary import transform
+from opfuse_lowering.requirements import require_some
 
 EVERY_INPUT = sys.maxsize  # as `in_place`, for an op that takes any number of arrays
 
@@ -35,7 +35,7 @@ declare_backprop("identity_bp", "identity", synonyms="LinearGrad", in_place=True
 @declare("identity_n", in_place=EVERY_INPUT)
 def identity_n(*arrays: Array) -> tuple[Array, ...]:
     """Each of `arrays` itself."""
-    require(arrays, "arrays", "expected at least one array")
+    require_some(arrays)
     return arrays
 
 

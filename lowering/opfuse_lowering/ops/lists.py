@@ -24,34 +24,26 @@ from opfuse_lowering import (
 from opfuse_lowering.encoding import as_input
 from opfuse_lowering.list_layout import OUTGROWN, is_blank, require_pieces
 from opfuse_lowering.positions import as_indices, checked_indices, is_last, take
+from opfuse_lowering.requirements import only_element, require_min_rank
 
 
 def _names(name: str) -> str:
     return f"TensorArray{name}V3 tensorarray{name.lower()}v3"
 
 
-def _require_list(items: Array) -> None:
-    require(items.ndim > 0, "items", "expected a list, of rank 1 or more, got a scalar")
-
-
 def _require_written(items: Array) -> None:
-    _require_list(items)
+    require_min_rank(items, "items")
     require(not is_blank(items), "items", "nothing has been written to this list")
 
 
 def _writable(items: Array, shape: Ints, dtype: Any, length: int) -> Array:
     """The list, at least `length` long, and ready for elements of this shape and dtype."""
-    _require_list(items)
+    require_min_rank(items, "items")
     if is_blank(items):
         return jnp.zeros((max(len(items), length), *shape), dtype)
     cause = f"expected elements of {items.dtype}{list(items.shape[1:])}, got {dtype}{list(shape)}"
     require((items.shape[1:], items.dtype) == (shape, dtype), "value", cause, OpStatus.BAD_SHAPE)
     return jnp.pad(items, [(0, max(length - len(items), 0)), *[(0, 0)] * len(shape)])
-
-
-def _one(index: Array) -> Array:
-    require(index.size == 1, "index", f"expected one element, got shape {index.shape}")
-    return index.reshape(())
 
 
 def _places(indices: Array, length: int) -> Array:
@@ -77,14 +69,14 @@ def create_list(size: int) -> tuple[Array, Array]:
 @declare("clone_list", synonyms=_names("Identity"))
 def clone_list(items: Array) -> Array:
     """A list with the same elements."""
-    _require_list(items)
+    require_min_rank(items, "items")
     return items
 
 
 @declare("size_list", synonyms=_names("Size"), shape_only=True, accepts_nonfinite=True)
 def size_list(items: Array) -> Array:
     """The list's length, as int32."""
-    _require_list(items)
+    require_min_rank(items, "items")
     return jnp.asarray(len(items), "int32")
 
 
@@ -98,7 +90,7 @@ def size_list(items: Array) -> Array:
 def read_list(items: Array, index: Array) -> Array:
     """The element at `index`."""
     _require_written(items)
-    return take(items, checked_indices(_one(index), len(items), "index"))
+    return take(items, checked_indices(only_element(index, "index"), len(items), "index"))
 
 
 @declare("write_list", synonyms=_names("Write"), dtypes={"index": INTS}, updates=True)
@@ -106,7 +98,9 @@ def write_list(items: Array, index: Array, value: Array, length: int = 0) -> Arr
     """The list with `value` at `index`. It first grows to `length`, if it is shorter."""
     items = _writable(items, value.shape, value.dtype, length)
     require(len(items), "index", OUTGROWN, OpStatus.BAD_LENGTH)
-    return lax.dynamic_update_index_in_dim(items, value, _places(_one(index), len(items)), 0)
+    return lax.dynamic_update_index_in_dim(
+        items, value, _places(only_element(index, "index"), len(items)), 0
+    )
 
 
 @declare("gather_list", synonyms=_names("Gather"), dtypes={"indices": INTS})
@@ -169,7 +163,7 @@ def unstack_list(value: Array, axis: int = 0) -> Array:
 @declare("delete_list", inputs="items index", iargs="index")
 def delete_list(items: Array, index: int = -1) -> Array:
     """The list without the element at `index`, which counts from the end if negative."""
-    _require_list(items)
+    require_min_rank(items, "items")
     require(-len(items) <= index < len(items), "index", f"{index} is out of range for {len(items)}")
     index %= len(items)
     return jnp.concatenate([items[:index], items[index + 1 :]])

@@ -22,6 +22,7 @@ from opfuse_lowering.dtypes import float_result
 from opfuse_lowering.ops.pairwise_measures import log_poisson, log_poisson_full
 from opfuse_lowering.ops.reduced_norms import reduce_sqnorm
 from opfuse_lowering.ops.reductions import magnitude, reduced_count
+from opfuse_lowering.requirements import require_min_rank
 
 Reduction = Literal["none", "sum", "mean_by_weight", "mean_by_nonzero_weight_count"]
 MEAN: Reduction = "mean_by_nonzero_weight_count"
@@ -130,7 +131,7 @@ def mean_pairwssqerr_loss(
 ) -> Array:
     """Twice the mean squared error in the differences between pairs of each row's elements,
     weighted and reduced. Rows of one element have no pairs, and no loss."""
-    require(labels.ndim, "labels", "expected rank 1 at least, got a scalar")
+    require_min_rank(labels, "labels")
     if labels.ndim == 1:
         return jnp.zeros((1, 1) if reduction == "none" else (), labels.dtype)
     errors, axes = predictions - labels, tuple(range(1, labels.ndim))

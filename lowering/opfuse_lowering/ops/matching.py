@@ -18,6 +18,7 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.broadcasting import broadcastable, require_broadcast
 from opfuse_lowering.conditions import EPS, Mode, matches
 from opfuse_lowering.dtypes import available
@@ -100,7 +101,7 @@ def _declare_search(name: str, legacy_name: str, number: int, is_last: bool) -> 
         keepdims: bool = False,
     ) -> Array:
         axes = normalize_axes(axis, x.ndim)
-        shape = [size if index in axes else 1 for index, size in enumerate(x.shape)]
+        shape = spanning_shape(x.shape, axes)
         count = math.prod(shape)
         require(count, "x", f"cannot search along an axis of length 0, got shape {x.shape}")
         position = jnp.arange(count, dtype=_counter(count)).reshape(shape)

@@ -18,13 +18,14 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.requirements import require_some
 
 _INT32 = np.dtype("int32")
 
 
 def _alike(arrays: Sequence[Array]) -> list[Array]:
     """`arrays`, which must have one shape, in the first one's dtype."""
-    require(arrays, "arrays", "expected at least one array")
+    require_some(arrays)
     for x in arrays:
         cause = f"expected one shape, got {arrays[0].shape} and {x.shape}"
         require(x.shape == arrays[0].shape, "arrays", cause, OpStatus.BAD_DIMENSIONS)

@@ -21,12 +21,13 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.encoding import is_opaque, present
-from opfuse_lowering.ops.blas import require_dtype
 from opfuse_lowering.ops.dense_layers import per_channel
 from opfuse_lowering.ops.reduced_norms import squaring_factor
 from opfuse_lowering.ops.reduced_statistics import moments, reduce_variance
 from opfuse_lowering.ops.reductions import reduced_count, to_floating
+from opfuse_lowering.requirements import require_dtype
 
 
 def _normalized(
@@ -39,7 +40,7 @@ def _normalized(
 
 def _spanning(x: Array, axes: Ints, **arrays: Array | None) -> list[Any]:
     """Arrays that span `axes` of x (vectors, for one axis), widened and shaped to broadcast."""
-    shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
+    shape = spanning_shape(x.shape, axes)
     for name, array in arrays.items():
         if array is not None:
             require_shape(array, name, [x.shape[axes[0]]] if len(axes) == 1 else shape)

@@ -26,6 +26,7 @@ from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import available
 from opfuse_lowering.ops.reduced_norms import reduce_sqnorm, root, squaring_factor
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, reduction, to_floating
+from opfuse_lowering.requirements import only_element, require_min_rank, shaped_like
 
 
 def _spread(name: str, **options: Any) -> Callable[[Function], Function]:
@@ -102,12 +103,9 @@ def normalize_moments(
     count: Array, sums: Array, squares: Array, shift: float = 0.0
 ) -> tuple[Array, Array]:
     """The mean and variance from the sums, and sums of squares, of `count` values less `shift`."""
-    require(count.size == 1, "count", f"expected one number, got shape {count.shape}")
-    cause = f"expected the shape of sums, {sums.shape}, got {squares.shape}"
-    require(squares.size == sums.size, "squares", cause)
-    mean = numerics.true_divide(to_floating(sums), count.reshape(()))
-    squares = squares.astype(mean.dtype).reshape(sums.shape)
-    variance = numerics.true_divide(squares, count.reshape(())) - mean * mean
+    count, squares = only_element(count, "count"), shaped_like(squares, "squares", sums.shape)
+    mean = numerics.true_divide(to_floating(sums), count)
+    variance = numerics.true_divide(squares.astype(mean.dtype), count) - mean * mean
     return (mean + shift).astype(sums.dtype), variance.astype(sums.dtype)
 
 
@@ -154,7 +152,7 @@ def percentile(
     keepdims: bool = False,
 ) -> Array:
     """The element at percentile `q`, from 0 to 100, over `axis` or over everything. NaN wins."""
-    require(x.ndim, "x", "expected rank 1 at least, got a scalar")
+    require_min_rank(x, "x")
     axes = normalize_axes(axis, x.ndim)
     rows = as_rows(x, axes)
     last = rows.shape[-1] - 1

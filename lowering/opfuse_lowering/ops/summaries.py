@@ -20,6 +20,7 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.dtypes import accumulator, available
 from opfuse_lowering.numerics import first_extremum
 
@@ -96,7 +97,7 @@ def ismax(x: Array, axis: Ints = (), dtype: DType | None = None) -> Array:
     """1 at the first maximum of x, or of each sub-array that spans `axis`, and 0 elsewhere."""
     values = jnp.atleast_1d(x)
     axes = normalize_axes(axis, values.ndim)
-    spanned = [size if index in axes else 1 for index, size in enumerate(values.shape)]
+    spanned = spanning_shape(values.shape, axes)
     kept = [1 if index in axes else size for index, size in enumerate(values.shape)]
     position = jnp.arange(math.prod(spanned)).reshape(spanned)
     first = first_extremum(values, True, axes).reshape(kept) if x.size else jnp.zeros(kept, int)

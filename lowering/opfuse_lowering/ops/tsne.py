@@ -16,6 +16,8 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.ops.reduced_norms import root
+from opfuse_lowering.requirements import shaped_like
 
 _GRAPH = {"row_starts": INTS, "columns": INTS}
 
@@ -115,10 +117,6 @@ def cell_contains(
 @declare("knn_mindistance", dtypes=FLOATS, widen=True)
 def knn_mindistance(point: Array, lowest: Array, highest: Array) -> Array:
     """The distance from `point` to the box between the corners `lowest` and `highest`."""
-    for name, corner in (("lowest", lowest), ("highest", highest)):
-        cause = f"expected {point.size} elements, got shape {corner.shape}"
-        require(corner.size == point.size, name, cause)
-    point = point.ravel()
-    outside = numerics.maximum(numerics.maximum(lowest.ravel() - point, point - highest.ravel()), 0)
-    total = (outside**2).sum()
-    return jnp.where(total == 0, 0, jnp.sqrt(jnp.where(total == 0, 1, total)))
+    below = shaped_like(lowest, "lowest", point.shape) - point
+    above = point - shaped_like(highest, "highest", point.shape)
+    return root((numerics.maximum(numerics.maximum(below, above), 0) ** 2).sum())

@@ -17,6 +17,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.dtypes import float_result
+from opfuse_lowering.requirements import require_min_rank
 
 Channels = Sequence[Array]
 
@@ -102,7 +103,8 @@ def rgb_to_grs(x: Array, axis: int = -1) -> Array:
 
 
 def _require_image(x: Array) -> None:
-    require(x.ndim >= 3 or not x.size, "x", f"expected rank 3 or more, got shape {x.shape}")
+    if x.size:
+        require_min_rank(x, "x", 3)
 
 
 @declare("adjust_hue", inputs="x | delta", targs="| delta", iargs="axis", **_TRAITS)

@@ -21,6 +21,7 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.linalg.matrices import diagonal, require_matrices
+from opfuse_lowering.requirements import require_min_rank, require_sizes
 
 _FLOAT32 = np.dtype("float32")
 _ORDERS = (-99, -102)  # a leading size that stands for the memory order 'c' or 'f'
@@ -46,7 +47,7 @@ def _kept(mask: Array, x: Array) -> Array:
 @declare("matrix_diag")
 def matrix_diag(x: Array) -> Array:
     """Diagonal matrices, one for each vector along x's last axis."""
-    require(x.ndim > 0, "x", "expected rank 1 or more, got a scalar")
+    require_min_rank(x, "x")
     return _kept(jnp.eye(x.shape[-1], dtype=bool), x[..., None])
 
 
@@ -110,7 +111,7 @@ def matrix_band_part(x: Array, lower: int, upper: int) -> Array:
 @declare("triu", iargs="k")
 def triu(x: Array, k: int = 0) -> Array:
     """x with zeros below diagonal `k`. A vector is first repeated as the rows of a square."""
-    require(x.ndim > 0, "x", "expected rank 1 or more, got a scalar")
+    require_min_rank(x, "x")
     return _kept(_within(x.shape * 2, lowest=k), x)
 
 
@@ -129,7 +130,7 @@ def _square_by_default(named: Mapping[str, Any]) -> dict[str, Any]:
 def tri(rows: int, columns: int | None = None, k: int = 0, dtype: DType = _FLOAT32) -> Array:
     """Ones on and below diagonal `k`, and zeros above."""
     shape = rows, rows if columns is None else columns
-    require(min(shape) >= 0, "rows", f"sizes cannot be negative, got {shape}")
+    require_sizes(shape, "rows")
     return _within(shape, highest=k).astype(dtype)
 
 
@@ -158,7 +159,7 @@ def eye(rows: Ints, columns: Ints = (), batch_shape: Ints = (), dtype: DType = _
     sizes = (*rows, *columns, *batch_shape)
     sizes = sizes[1:] if sizes and sizes[0] in _ORDERS else sizes
     require(sizes, "rows", "a size is required", OpStatus.BAD_PARAMS)
-    require(min(sizes) >= 0, "rows", f"sizes cannot be negative, got {sizes}")
+    require_sizes(sizes, "rows")
     shape = (*sizes[2:], *(sizes * 2)[:2])
     return jnp.broadcast_to(_within(shape, 0, 0), shape).astype(dtype)
 

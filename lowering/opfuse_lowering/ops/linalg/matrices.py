@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 
 from opfuse_lowering import FLOATS, Array, require
+from opfuse_lowering.requirements import require_min_rank
 
 # No platform factorises in half precision.
 FACTORISING: dict[str, Any] = {"dtypes": FLOATS, "widen": True}
 
 
 def require_matrices(x: Array, argument: str = "x") -> None:
-    require(x.ndim >= 2, argument, f"expected rank 2 or more, got shape {x.shape}")
+    require_min_rank(x, argument, 2)
 
 
 def require_square(x: Array, argument: str = "x") -> None:

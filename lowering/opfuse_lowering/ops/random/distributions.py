@@ -33,6 +33,7 @@ from opfuse_lowering.encoding import as_input, is_opaque
 from opfuse_lowering.ops.random import sampling
 from opfuse_lowering.ops.random.sampling import seeded, working_dtype
 from opfuse_lowering.positions import take
+from opfuse_lowering.requirements import only_element, require_sizes
 
 _FLOAT32, _INT64 = np.dtype("float32"), np.dtype("int64")
 _SHAPED: dict[str, Any] = {"inputs": "shape", "dargs": "dtype", "in_place": True}
@@ -88,15 +89,13 @@ def randomuniform(
     start, end = _bound(low, "low", 0), _bound(high, "high", 1)
     if dtype not in INTS:
         return sampling.uniform(seeded(key, seed), shape, dtype, start, end)
-    sampling.require_sizes(shape)
+    require_sizes(shape)
     start, end = (x if x.dtype in INTS else x.astype(int) for x in (start, end))
     return jax.random.randint(seeded(key, seed), shape, start, end, dtype)
 
 
 def _bound(given: Array | None, argument: str, default: int) -> Array:
-    bound = jnp.asarray(default if given is None else given)
-    require(bound.size == 1, argument, f"expected one number, got shape {bound.shape}")
-    return bound.reshape(())
+    return only_element(jnp.asarray(default if given is None else given), argument)
 
 
 @declare("random_normal", synonyms="randomnormal", targs="mean stddev |", **_SHAPED)
@@ -114,7 +113,7 @@ def random_bernoulli(
     shape: Ints, probability: float = 0.5, dtype: DType = _FLOAT32, *, key: Key
 ) -> Array:
     """Ones with `probability`, and otherwise zeros."""
-    sampling.require_sizes(shape)
+    require_sizes(shape)
     return sampling.chance(key, probability, shape).astype(dtype)
 
 
@@ -152,7 +151,7 @@ def random_poisson(
     shape: Ints, rate: Array, seed: Dynamic[int] = 0, dtype: DType | None = None, *, key: Key
 ) -> Array:
     """`shape` draws from the Poisson distribution of each `rate`; NaN for a negative one."""
-    sampling.require_sizes(shape)
+    require_sizes(shape)
     counts = jax.random.poisson(seeded(key, seed), rate, shape + rate.shape, dtypes.available(int))
     dtype = rate.dtype if dtype is None else dtype
     return (jnp.where(rate >= 0, counts, jnp.nan) if dtype in FLOATS else counts).astype(dtype)

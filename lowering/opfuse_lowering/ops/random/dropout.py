@@ -16,6 +16,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.ops.random.sampling import chance, seeded
+from opfuse_lowering.requirements import shaped_like
 
 
 def _is_out_of_range(probability: float) -> bool:
@@ -127,5 +128,4 @@ declare_backprop(
 )
 def probablistic_merge(x: Array, y: Array, probability: float, *, key: Key) -> Array:
     """Each element from y with `probability`, and otherwise from x."""
-    require(y.size == x.size, "y", f"expected as many elements as {x.shape}, got shape {y.shape}")
-    return jnp.where(chance(key, probability, x.shape), y.reshape(x.shape), x)
+    return jnp.where(chance(key, probability, x.shape), shaped_like(y, "y", x.shape), x)

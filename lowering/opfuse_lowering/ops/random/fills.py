@@ -25,6 +25,7 @@ from opfuse_lowering import (
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.encoding import present
 from opfuse_lowering.ops.random import sampling
+from opfuse_lowering.requirements import shaped_like
 
 
 def _decode(x: str, y: str, call: Arguments) -> dict[str, Any]:
@@ -85,9 +86,7 @@ def _each(values: Array | None, like: Array, argument: str, otherwise: Any = Non
     """One of `values` for each element of the result."""
     if values is None:
         return otherwise
-    cause = f"expected as many elements as {like.shape}, got shape {values.shape}"
-    require(values.size == like.size, argument, cause, OpStatus.BAD_LENGTH)
-    return values.reshape(like.shape)
+    return shaped_like(values, argument, like.shape, OpStatus.BAD_LENGTH)
 
 
 # Not widened, since it must see the rounding to keep below `high`.

@@ -6,6 +6,7 @@ from jax import lax
 
 from opfuse_lowering import FLOATS, Array, DType, Ints, Key, OpStatus, require
 from opfuse_lowering.dtypes import accumulator
+from opfuse_lowering.requirements import require_sizes
 
 
 def seeded(key: Key, seed: int) -> Key:
@@ -22,10 +23,6 @@ def working_dtype(shape: Ints, dtype: DType) -> DType:
         dtype in FLOATS, "dtype", f"expected a floating one, got {dtype}", OpStatus.BAD_ARGUMENTS
     )
     return accumulator(dtype)
-
-
-def require_sizes(shape: Ints, argument: str = "shape") -> None:
-    require(min(shape, default=0) >= 0, argument, f"sizes cannot be negative, got {shape}")
 
 
 def chance(key: Key, probability: Array | float, shape: Ints) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from opfuse_lowering import Arguments, Array, numerics, require
 from opfuse_lowering.convention import Decoder, Encoder
 from opfuse_lowering.encoding import as_input, is_opaque
+from opfuse_lowering.requirements import only_element
 
 INT32, INT64, FLOAT32 = np.dtype("int32"), np.dtype("int64"), np.dtype("float32")
 
@@ -52,14 +53,6 @@ def as_iargs(name: str, *arrays: str) -> Encoder:
     return encode
 
 
-def require_sizes(sizes: Sequence[int], argument: str = "shape") -> None:
-    require(all(n >= 0 for n in sizes), argument, f"expected no negative entry, got {sizes}")
-
-
-def require_some(arrays: Sequence[Array], argument: str = "arrays") -> None:
-    require(arrays, argument, "expected at least one array")
-
-
 def require_one_dtype(arrays: Sequence[Array], argument: str = "arrays") -> None:
     names = list(dict.fromkeys(x.dtype.name for x in arrays))
     require(len(names) <= 1, argument, f"expected one dtype, got {' and '.join(names)}")
@@ -71,5 +64,4 @@ def is_vector(x: Array) -> bool:
 
 
 def as_scalar(value: Array, dtype: np.dtype, argument: str = "value") -> Array:
-    require(value.size == 1, argument, f"expected one element, got shape {value.shape}")
-    return numerics.cast(value.reshape(()), dtype)
+    return numerics.cast(only_element(value, argument), dtype)

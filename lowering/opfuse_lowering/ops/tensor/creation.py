@@ -30,13 +30,12 @@ from opfuse_lowering.ops.tensor.arguments import (
     Order,
     as_scalar,
     iargs_first,
-    require_sizes,
-    require_some,
 )
 from opfuse_lowering.ops.tensor.shapes import READS_SHAPE
 from opfuse_lowering.positions import as_indices
+from opfuse_lowering.requirements import require_sizes, require_some
 
-BOOL = np.dtype(bool)
+_BOOL = np.dtype(bool)
 
 
 def _decode_fill(arguments: Arguments) -> dict[str, Any]:
@@ -101,26 +100,26 @@ def create(shape: Ints, dtype: DType = FLOAT32, order: Order = "c") -> Array:
     return jnp.zeros(shape, dtype)
 
 
-class Number(NamedTuple):
+class TypedNumber(NamedTuple):
     """A compiled-in number that keeps its dtype, since 1 and 1.0 ask for different results."""
 
     value: int | float
     dtype: np.dtype
 
 
-def _read_number(given: Any) -> Number:
+def _read_number(given: Any) -> TypedNumber:
     """A Python number has ND4J's default dtype. Of an array, the first element counts."""
-    if isinstance(given, Number):
+    if isinstance(given, TypedNumber):
         return given
     array = np.asarray(given)
     if not array.size or array.dtype not in NUMERIC or not np.isfinite(array.flat[0]):
         raise ValueError(f"expected a finite number, got {given!r}")
     value = array.ravel()[:1].tolist()[0]
     if hasattr(given, "dtype"):
-        return Number(value, array.dtype)
+        return TypedNumber(value, array.dtype)
     if isinstance(value, float):
-        return Number(value, FLOAT32)
-    return Number(value, INT32 if -(2**31) <= value < 2**31 else INT64)
+        return TypedNumber(value, FLOAT32)
+    return TypedNumber(value, INT32 if -(2**31) <= value < 2**31 else INT64)
 
 
 Bound = Annotated[Any, _read_number]
@@ -135,8 +134,8 @@ def _decode_range(arguments: Arguments) -> dict[str, Any]:
 def _encode_range(named: Mapping[str, Any]) -> dict[str, Any]:
     bounds = [x for name in ("start", "limit", "delta") if (x := named[name]) is not None]
     if named["limit"] is None:
-        bounds.insert(0, Number(0, bounds[0].dtype))
-    inputs = [np.array(*bound) if isinstance(bound, Number) else bound for bound in bounds]
+        bounds.insert(0, TypedNumber(0, bounds[0].dtype))
+    inputs = [np.array(*bound) if isinstance(bound, TypedNumber) else bound for bound in bounds]
     return {"inputs": inputs, "start": bounds[0], "limit": bounds[1]}
 
 
@@ -246,7 +245,7 @@ def _encode_sequence_mask(named: Mapping[str, Any]) -> dict[str, Any]:
     dtypes=INTS,
 )
 def sequence_mask(
-    lengths: Array, width: int | None = None, dtype: DType = BOOL, min_width: int = 0
+    lengths: Array, width: int | None = None, dtype: DType = _BOOL, min_width: int = 0
 ) -> Array:
     """For each length, a row that is true before that position. Without a positive `width` the
     rows are as long as the longest length or `min_width`, so their shape depends on data."""

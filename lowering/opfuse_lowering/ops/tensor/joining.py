@@ -18,14 +18,8 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.encoding import is_opaque, present
-from opfuse_lowering.ops.tensor.arguments import (
-    Order,
-    as_iargs,
-    iargs_first,
-    require_one_dtype,
-    require_sizes,
-    require_some,
-)
+from opfuse_lowering.ops.tensor.arguments import Order, as_iargs, iargs_first, require_one_dtype
+from opfuse_lowering.requirements import require_sizes, require_some
 
 
 def _decode_concat(arguments: Arguments) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from opfuse_lowering import Array, Ints, declare, require, require_rank
-from opfuse_lowering.ops.tensor.arguments import Pairs, as_scalar, require_sizes
+from opfuse_lowering.ops.tensor.arguments import Pairs, as_scalar
+from opfuse_lowering.requirements import require_sizes
 
 Format = Literal["NCHW", "NHWC"]
 

@@ -19,8 +19,8 @@ from opfuse_lowering import (
     require,
     require_shape,
 )
-from opfuse_lowering.ops.tensor.arguments import require_sizes
 from opfuse_lowering.positions import as_indices, offsets
+from opfuse_lowering.requirements import require_sizes
 
 
 def _decode_tile(arguments: Arguments) -> dict[str, Any]:

@@ -18,12 +18,12 @@ from opfuse_lowering import (
     check,
     declare,
     normalize_axes,
-    numerics,
     require,
     require_shape,
 )
 from opfuse_lowering.encoding import is_opaque
-from opfuse_lowering.ops.tensor.arguments import as_scalar, is_vector, require_sizes
+from opfuse_lowering.ops.division import quotient
+from opfuse_lowering.ops.tensor.arguments import as_scalar, is_vector
 from opfuse_lowering.ops.tensor.joining import as_sub_arrays
 from opfuse_lowering.positions import (
     apply_to_rows,
@@ -33,19 +33,16 @@ from opfuse_lowering.positions import (
     set_rows,
     take,
 )
+from opfuse_lowering.requirements import require_min_rank, require_sizes
 
 # From an array, a vector of rows and an update for each, to the updated array.
 Write = Callable[[Array, Array, Array], Array]
 
 
-def _quotient(x: Array, y: Array) -> Array:
-    return numerics.true_divide(x, y) if x.dtype in FLOATS else lax.div(x, y)
-
-
 def _divide_rows(x: Array, rows: Array, divisors: Array) -> Array:
     if x.dtype not in FLOATS:
         check(divisors != 0, "updates", "integer division by zero")
-    return apply_to_rows(_quotient, x, rows, divisors)
+    return apply_to_rows(quotient, x, rows, divisors)
 
 
 def _divide_by_rows(x: Array, rows: Array, dividends: Array) -> Array:
@@ -59,7 +56,7 @@ def _divide_by_rows(x: Array, rows: Array, dividends: Array) -> Array:
         state = apply_to_rows(step, state, rows, dividends)
         check(take(state[..., 1], rows) == 0, "x", "integer division by zero")
         return state[..., 0]
-    return apply_to_rows(lambda row, update: _quotient(update, row), x, rows, dividends)
+    return apply_to_rows(lambda row, update: quotient(update, row), x, rows, dividends)
 
 
 WRITES: dict[str, Write] = {
@@ -83,7 +80,7 @@ def _write(operation: str, x: Array, rows: Array, updates: Array) -> Array:
 
 
 def _write_rows(operation: str, x: Array, indices: Array, updates: Array) -> Array:
-    require(x.ndim, "x", "expected rank 1 or more, got a scalar")
+    require_min_rank(x, "x")
     if is_vector(indices) and updates.ndim == x.ndim:
         indices = indices.ravel()
     return _write(operation, x, checked_indices(indices, x.shape[0]), updates)

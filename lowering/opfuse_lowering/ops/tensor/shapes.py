@@ -27,9 +27,8 @@ from opfuse_lowering.ops.tensor.arguments import (
     as_iargs,
     iargs_first,
     require_one_dtype,
-    require_sizes,
-    require_some,
 )
+from opfuse_lowering.requirements import require_sizes, require_some
 
 READS_SHAPE: dict[str, Any] = {"shape_only": True, "accepts_nonfinite": True}
 
