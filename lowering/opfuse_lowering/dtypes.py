@@ -60,6 +60,11 @@ def accumulator(dtype: np.dtype) -> np.dtype:
     return np.dtype("float32") if dtype in FLOATS and dtype.itemsize < 4 else dtype
 
 
+def counter(count: int) -> np.dtype:
+    """The quickest dtype that counts to `count`. A size that an export leaves open may be any."""
+    return available(np.int32 if isinstance(count, int) and count < 2**31 else np.int64)
+
+
 def describe(dtypes: DTypes) -> str:
     """A set of dtypes as an error message names it."""
     named = {ANY: "any", FLOATS: "floating", INTS: "integer", NUMERIC: "integer or floating"}

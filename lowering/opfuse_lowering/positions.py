@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from opfuse_lowering import numerics, ordering
 from opfuse_lowering.checks import check, require
-from opfuse_lowering.dtypes import FLOATS, available
+from opfuse_lowering.dtypes import FLOATS, available, counter
 from opfuse_lowering.requirements import require_min_rank
 
 # To sort an index costs about as much as to clear this many entries of a table.
@@ -20,8 +20,8 @@ _SORT_COST = 256
 
 def as_indices(indices: Array, limit: int = 0) -> Array:
     """`indices` in a signed dtype that holds them, and twice `limit`."""
-    narrow = np.can_cast(indices.dtype, np.int32) and limit < 2**30
-    return indices.astype(np.int32 if narrow else available(np.int64))
+    is_narrow = np.can_cast(indices.dtype, np.int32)
+    return indices.astype(counter(2 * limit) if is_narrow else available(np.int64))
 
 
 def checked_indices(indices: Array, limit: int, argument: str = "indices") -> Array:
@@ -61,9 +61,9 @@ def is_last(rows: Array, count: int) -> Array:
     """For each of `rows`, all below `count`, whether no later entry repeats it."""
     if rows.size <= 1:
         return jnp.ones(rows.shape, bool)
-    order = jnp.arange(rows.size, dtype=rows.dtype)
     if count <= _SORT_COST * rows.size:
-        return take(jnp.zeros(count, rows.dtype).at[rows].max(order, mode="drop"), rows) == order
+        order = jnp.arange(rows.size, dtype=counter(rows.size))
+        return take(jnp.zeros(count, order.dtype).at[rows].max(order, mode="drop"), rows) == order
     order = ordering.argsort(rows)
     ascending = take(rows, order)
     ends_run = jnp.append(ascending[:-1] != ascending[1:], True)
@@ -72,7 +72,7 @@ def is_last(rows: Array, count: int) -> Array:
 
 def set_rows(x: Array, rows: Array, updates: Array) -> Array:
     """x with `rows` replaced. XLA leaves a repeat's winner open, so only the last is sent."""
-    beyond = len(x) + jnp.arange(rows.size, dtype=rows.dtype)
+    beyond = len(x) + jnp.arange(rows.size, dtype=counter(len(x) + rows.size))
     targets = jnp.where(is_last(rows, len(x)), rows, beyond)
     return x.at[targets].set(updates, mode="drop", unique_indices=True)
 

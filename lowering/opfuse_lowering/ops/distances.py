@@ -76,11 +76,10 @@ def _each_with_each(measure: Measure, xs: Array, ys: Array) -> Array:
         return measure(row, ys, (-1,))
 
     block = max(_BLOCK // (ys.size or 1), 1)
-    return (
-        jax.vmap(against_all)(xs)
-        if len(xs) <= block
-        else lax.map(against_all, xs, batch_size=block)
-    )
+    if len(xs) <= block:
+        return jax.vmap(against_all)(xs)
+    # Without the checkpoint, a gradient would keep every block.
+    return lax.map(jax.checkpoint(against_all, prevent_cse=False), xs, batch_size=block)
 
 
 def _distance(

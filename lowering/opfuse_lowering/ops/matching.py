@@ -21,7 +21,7 @@ from opfuse_lowering import (
 from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.broadcasting import broadcastable, require_broadcast
 from opfuse_lowering.conditions import EPS, Mode, matches
-from opfuse_lowering.dtypes import available
+from opfuse_lowering.dtypes import available, counter
 from opfuse_lowering.ops.masking import true_positions
 
 # The layouts of the extra arguments.
@@ -81,14 +81,8 @@ def match_condition(
     keepdims: bool = False,
 ) -> Array:
     """How many elements meet the condition, over `axis` or over everything."""
-    counter = _counter(x.size)
     mask, axes = matches(x, mode, value, eps), normalize_axes(axis, x.ndim)
-    return jnp.sum(mask, axes, counter, keepdims=keepdims).astype(available(np.int64))
-
-
-def _counter(count: int) -> np.dtype:
-    """Half the width is twice the speed. A size that an export leaves open may need all of it."""
-    return available(np.int32 if isinstance(count, int) and count < 2**31 else np.int64)
+    return jnp.sum(mask, axes, counter(x.size), keepdims=keepdims).astype(available(np.int64))
 
 
 def _declare_search(name: str, legacy_name: str, number: int, is_last: bool) -> None:
@@ -104,7 +98,7 @@ def _declare_search(name: str, legacy_name: str, number: int, is_last: bool) -> 
         shape = spanning_shape(x.shape, axes)
         count = math.prod(shape)
         require(count, "x", f"cannot search along an axis of length 0, got shape {x.shape}")
-        position = jnp.arange(count, dtype=_counter(count)).reshape(shape)
+        position = jnp.arange(count, dtype=counter(count)).reshape(shape)
         candidates = jnp.where(matches(x, mode, value, eps), position, -1 if is_last else count)
         found = (numerics.reduce_max if is_last else numerics.reduce_min)(
             candidates, axes, keepdims

@@ -28,6 +28,8 @@ from opfuse_lowering.ops.reduced_norms import reduce_sqnorm, root, squaring_fact
 from opfuse_lowering.ops.reductions import as_rows, reduced_count, reduction, to_floating
 from opfuse_lowering.requirements import only_element, require_min_rank, shaped_like
 
+_FLOAT32_COUNTS_TO = 2**24
+
 
 def _spread(name: str, **options: Any) -> Callable[[Function], Function]:
     flags = "keepdims bias_corrected"
@@ -159,12 +161,12 @@ def percentile(
     require(last >= 0, "x", f"there are no elements along axes {axes} of shape {x.shape}")
     check((q >= 0) & (q <= 100), "q", "expected a value from 0 to 100")
     # ND4J counts down from the largest element in float32, which decides the borderline cases.
-    share = numerics.true_divide(jnp.float32(q).astype(available(np.float64)), 100)
-    distance = numerics.opaque(np.float32(last) * (1 - share).astype(np.float32))
-    rounded = {"lower": lax.ceil, "higher": lax.floor, "nearest": lax.round}[interpolation](
-        distance
-    )
-    rank = jnp.maximum(last - rounded.astype(available(np.int64)), 0)
+    # In a row that is too long for that, it would miss even the smallest.
+    counting = np.dtype("float32") if last <= _FLOAT32_COUNTS_TO else available(np.float64)
+    share = numerics.true_divide(jnp.asarray(q, counting).astype(available(np.float64)), 100)
+    distance = numerics.opaque(np.array(last, counting) * (1 - share).astype(counting))
+    to_whole = {"lower": lax.ceil, "higher": lax.floor, "nearest": lax.round}[interpolation]
+    rank = jnp.maximum(last - to_whole(distance).astype(available(np.int64)), 0)
     result = ordering.nth(rows, rank)
     if x.dtype in FLOATS:
         result = jnp.where(jnp.isnan(rows).any(-1), np.nan, result)

@@ -21,7 +21,7 @@ from opfuse_lowering import (
     require,
 )
 from opfuse_lowering.axes import spanning_shape
-from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.dtypes import accumulator, available, counter
 from opfuse_lowering.numerics import first_extremum
 
 _HASH_BLOCK = 32
@@ -29,8 +29,9 @@ _HASH_BLOCK = 32
 
 def _counts(position: Array, values: Array, bins: int) -> Array:
     """How many positions fall in each unit bin. The end bins take outliers; NaN is left out."""
-    index = jnp.clip(jnp.nan_to_num(position), 0, bins - 1).astype(jnp.int32)
-    index = jnp.where(values != values, bins, index)
+    # Clipped as integers, since float32 cannot hold the number of every bin.
+    index = jnp.clip(position.astype(counter(bins)), 0, bins - 1)
+    index = jnp.where(values != values, bins, jnp.where(position != position, 0, index))
     return jnp.zeros(bins, available(np.int64)).at[index.ravel()].add(1, mode="drop")
 
 

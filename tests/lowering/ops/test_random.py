@@ -234,3 +234,16 @@ SPAN = np.linspace(-0.5, 0.9, N)
 )
 def test_legacy_forms_that_draw_nothing(name, extra, x, expected):
     np.testing.assert_allclose(legacy(name, *extra, x=x, dtype="float64"), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("rate", [1.1e4, 1e8, 1e12])
+def test_poisson_at_a_high_rate(rate):
+    draws = np.asarray(of.ops.random_poisson([20_000], np.array(rate)))
+    assert (draws % 1 == 0).all()
+    assert abs(draws.mean() - rate) < 0.03 * rate**0.5
+    assert draws.var() == pytest.approx(rate, rel=0.04)
+
+
+def test_binomial_of_many_trials():
+    draws = np.asarray(of.ops.distribution_binomial(np.zeros(20_000, np.float32), 1e10, 0.5))
+    assert draws.var(dtype=float) == pytest.approx(1e10 / 4, rel=0.04)

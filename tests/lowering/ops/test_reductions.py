@@ -140,6 +140,8 @@ def test_all_distances_in_blocks(monkeypatch):
     x, y = Draw()(7, 3), Draw(seed=1)(2, 3)
     table = of.ops.euclidean(x, y, axis=1, all_distances=True)
     assert_close(table, scipy.spatial.distance.cdist(x, y))
+    slope = jax.grad(lambda x: of.ops.euclidean(x, y, axis=1, all_distances=True).sum())(x)
+    assert_close(slope, ((x[:, None] - y) / np.asarray(table)[..., None]).sum(1))
 
 
 def test_sub_arrays_pair_up_in_order_whatever_the_shapes():

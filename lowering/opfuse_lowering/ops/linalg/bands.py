@@ -19,6 +19,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.dtypes import counter
 from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.linalg.matrices import diagonal, require_matrices
 from opfuse_lowering.requirements import require_min_rank, require_sizes
@@ -29,7 +30,8 @@ _ORDERS = (-99, -102)  # a leading size that stands for the memory order 'c' or 
 
 def _offsets(rows: int, columns: int) -> Array:
     """How far above the diagonal each element lies."""
-    return jnp.arange(columns, dtype="int32") - jnp.arange(rows, dtype="int32")[:, None]
+    dtype = counter(rows + columns)
+    return jnp.arange(columns, dtype=dtype) - jnp.arange(rows, dtype=dtype)[:, None]
 
 
 def _within(shape: Ints, lowest: float = -np.inf, highest: float = np.inf) -> Array:

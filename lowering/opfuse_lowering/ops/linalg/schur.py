@@ -108,11 +108,11 @@ def _root_jvp(x: tuple[Array], tangent: tuple[Array]) -> tuple[Array, Array]:
 
     def add_column(change: Array, j: Array) -> tuple[Array, None]:
         shifted = root + root[j, j] * jnp.eye(len(root), dtype=root.dtype)
-        return change.at[:, j].add(
-            solve_triangular(shifted, given[:, j] - change @ root[:, j])
-        ), None
+        column = solve_triangular(shifted, given[:, j] - change @ root[:, j])
+        return change.at[:, j].add(column), None
 
-    change, _ = lax.scan(add_column, jnp.zeros_like(root), jnp.arange(len(root)))
+    frugal = jax.checkpoint(add_column, prevent_cse=False)  # or each column keeps a whole matrix
+    change, _ = lax.scan(frugal, jnp.zeros_like(root), jnp.arange(len(root)))
     return (q @ root @ q.conj().T).real, (q @ change @ q.conj().T).real
 
 

@@ -152,7 +152,7 @@ def random_poisson(
 ) -> Array:
     """`shape` draws from the Poisson distribution of each `rate`; NaN for a negative one."""
     require_sizes(shape)
-    counts = jax.random.poisson(seeded(key, seed), rate, shape + rate.shape, dtypes.available(int))
+    counts = sampling.poisson(seeded(key, seed), rate, shape + rate.shape)
     dtype = rate.dtype if dtype is None else dtype
     return (jnp.where(rate >= 0, counts, jnp.nan) if dtype in FLOATS else counts).astype(dtype)
 
@@ -200,7 +200,7 @@ def random_crop(x: Array, shape: Ints, seed: Dynamic[int] = 0, *, key: Key) -> A
     spare = [whole - part for whole, part in zip(x.shape, shape, strict=False)]
     fits = len(shape) == x.ndim and min([0, *spare, *shape]) == 0
     require(fits, "shape", f"expected to fit within {x.shape}, got {shape}")
-    places = np.array(spare, "int32") + 1
+    places = np.array(spare, dtypes.counter(sum(spare) + 1)) + 1
     starts = jax.random.randint(seeded(key, seed), places.shape, 0, places, places.dtype)
     return lax.dynamic_slice(x, list(starts), shape)
 

@@ -164,8 +164,7 @@ def distribution_binomial_ex(
 ) -> Array:
     """Successes in `trials` of `probability`, or of each element's own in `probabilities`."""
     odds = jnp.clip(_each(probabilities, like, "probabilities", probability), 0, 1)
-    count, odds = jnp.floor(trials).astype(like.dtype), odds.astype(like.dtype)
-    return jax.random.binomial(key, count, odds, like.shape, like.dtype)
+    return sampling.binomial(key, trials, odds, like.shape, like.dtype)
 
 
 @_fill("distribution_binomial", "BinomialDistribution", 8, _TRIALS, y="probabilities")
@@ -214,7 +213,7 @@ def distribution_exponential_inv(
 def distribution_poisson(like: Array, rate: float, x: Array | None = None, *, key: Key) -> Array:
     """Poisson draws. Given x, the probability of a draw below floor(x)."""
     if x is None:
-        return jax.random.poisson(key, rate, like.shape).astype(like.dtype)
+        return sampling.poisson(key, rate, like.shape).astype(like.dtype)
     whole = lax.stop_gradient(jnp.floor(_each(x, like, "x")))
     return jnp.where(whole <= 0, 0, gammaincc(whole, rate))
 

@@ -21,7 +21,7 @@ from opfuse_lowering import (
     numerics,
     require,
 )
-from opfuse_lowering.dtypes import accumulator, available
+from opfuse_lowering.dtypes import accumulator, available, counter
 from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.tensor.arguments import (
     FLOAT32,
@@ -221,7 +221,7 @@ def onehot(
     require(depth > 0, "depth", f"expected 1 or more, got {depth}")
     axis = normalize_axis(axis, indices.ndim + 1)
     # NaN would be cast to index 0.
-    indices = jnp.where(indices == indices, as_indices(indices), -1)
+    indices = jnp.where(indices == indices, as_indices(indices, depth), -1)
     shape = (*indices.shape[:axis], depth, *indices.shape[axis:])
     hits = jnp.expand_dims(indices, axis) == lax.broadcasted_iota(indices.dtype, shape, axis)
     return jnp.where(hits, jnp.asarray(on).astype(dtype), jnp.asarray(off).astype(dtype))
@@ -252,7 +252,7 @@ def sequence_mask(
     lengths = as_indices(lengths)
     if width is None or width <= 0:
         width = max(measured(jnp.max(lengths, initial=0)), min_width)
-    return (jnp.arange(width, dtype=lengths.dtype) < lengths[..., None]).astype(dtype)
+    return (jnp.arange(width, dtype=counter(width)) < lengths[..., None]).astype(dtype)
 
 
 @declare("meshgrid", iargs="cartesian")

@@ -1,6 +1,7 @@
 """Dealing an array's slices out to several arrays, and weaving them back."""
 
 import jax.numpy as jnp
+from jax import lax
 
 from opfuse_lowering import (
     INTS,
@@ -10,10 +11,11 @@ from opfuse_lowering import (
     check,
     declare,
     measured,
+    ordering,
     require,
     require_shape,
 )
-from opfuse_lowering.ops.masking import true_positions
+from opfuse_lowering.dtypes import counter
 from opfuse_lowering.positions import as_indices, checked_indices, set_rows, take
 
 
@@ -29,7 +31,11 @@ def dynamic_partition(x: Array, partitions: Array, num_partitions: int) -> tuple
     """For each number below `num_partitions`, the slices of x that `partitions` marks with it."""
     require(num_partitions > 0, "num_partitions", f"expected 1 or more, got {num_partitions}")
     rows, marks = _as_rows(x, partitions, "x"), as_indices(partitions.ravel())
-    return tuple(take(rows, true_positions(marks == i)[0]) for i in range(num_partitions))
+    # Each size costs a launch, which traces all that comes before it. So they come first.
+    sizes = [measured(jnp.count_nonzero(marks == i)) for i in range(num_partitions)]
+    keys = jnp.where(marks < 0, num_partitions, jnp.minimum(marks, num_partitions))
+    order = ordering.argsort(keys.astype(counter(num_partitions)))
+    return tuple(lax.split(take(rows, order[: sum(sizes)]), sizes))
 
 
 @declare("dynamic_partition_bp", iargs="num_partitions", dtypes={"partitions": NUMERIC})

@@ -79,7 +79,8 @@ def reverse_sequence(x: Array, lengths: Array, seq_axis: int = 1, batch_axis: in
     batch_axis = normalize_axis(batch_axis, x.ndim, "batch_axis")
     require(seq_axis != batch_axis, "batch_axis", f"it is the sequence axis, {seq_axis}")
     require_shape(lengths, "lengths", [x.shape[batch_axis]])
-    steps, lengths = x.shape[seq_axis], as_indices(lengths)
+    steps = x.shape[seq_axis]
+    lengths = as_indices(lengths, steps)
     check((lengths >= 0) & (lengths <= steps), "lengths", f"a length is out of range [0, {steps}]")
     if not x.size:
         return x

@@ -1,0 +1,92 @@
+"""Faults that show only at sizes which the generic tests do not reach."""
+
+import jax
+import numpy as np
+import pytest
+from jax import ShapeDtypeStruct
+from jax.extend.core import jaxprs_in_params
+
+import opfuse as of
+
+BEYOND_INT32 = 2**31 + 8
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+def traced(function, *operands):
+    with jax.enable_x64(True):
+        return list(equations(jax.make_jaxpr(function)(*operands).jaxpr))
+
+
+def floats(*shape):
+    return ShapeDtypeStruct(shape, np.float32)
+
+
+def ints(*shape):
+    return ShapeDtypeStruct(shape, np.int32)
+
+
+COUNTING = {
+    "triu": (of.ops.triu, floats(2, BEYOND_INT32)),
+    "onehot": (lambda x: of.ops.onehot(x, BEYOND_INT32), ints(1)),
+    "sequence_mask": (lambda x: of.ops.sequence_mask(x, BEYOND_INT32), ints(1)),
+    "reverse_sequence": (of.ops.reverse_sequence, floats(1, BEYOND_INT32), ints(1)),
+    "scatter_upd": (of.ops.scatter_upd, floats(4), ints(BEYOND_INT32), floats(BEYOND_INT32)),
+}
+
+
+@pytest.mark.parametrize("name", COUNTING)
+def test_positions_beyond_int32_do_not_wrap(name):
+    ranges = [e.outvars[0].aval for e in traced(*COUNTING[name]) if e.primitive.name == "iota"]
+    assert {each.dtype for each in ranges if each.size >= BEYOND_INT32} == {np.dtype("int64")}
+
+
+def test_a_crop_can_start_beyond_int32():
+    with jax.enable_x64(True):
+        crop = jax.eval_shape(
+            lambda x, key: of.ops.random_crop(x, (2,), key=key),
+            floats(BEYOND_INT32),
+            jax.random.key(0),
+        )
+    assert crop.shape == (2,)
+
+
+@pytest.mark.parametrize(
+    "function", [of.ops.sqrtm, lambda x: of.ops.euclidean(x, x, axis=1, all_distances=True)]
+)
+def test_a_gradient_keeps_no_matrix_for_each_row(function):
+    x = floats(4096, 4096)
+    steps = traced(jax.grad(lambda x: function(x).sum()), x)
+    assert max(out.aval.size for step in steps for out in step.outvars) <= 4 * x.size
+
+
+def test_a_long_segment_does_not_drift():
+    x = np.full(2**18, 0.1, np.float32)
+    mean = of.ops.unsorted_segment_mean(x, np.zeros(x.size, np.int32), 1)
+    np.testing.assert_allclose(mean, x[:1], rtol=1e-6)
+
+
+@pytest.mark.sweep
+def test_percentile_0_is_the_least_of_more_than_float32_counts():
+    x = np.ones(2**24 + 2, np.uint8)
+    x[5] = 0
+    assert of.ops.percentile(x, 0.0) == 0
+
+
+@pytest.mark.sweep
+def test_the_last_of_more_bins_than_float32_counts_is_filled():
+    counts = of.ops.histogram(np.float32([0, 1]), 2**24 + 4)
+    assert (counts[0], counts[-1]) == (1, 1)
+
+
+def test_long_partitions_keep_their_order_and_leave_out_other_marks():
+    marks = np.random.default_rng(0).integers(-2, 7, 4099)
+    marks[0] = 2**32 + 1
+    x = np.arange(marks.size, dtype=np.float32)
+    for number, part in enumerate(of.ops.dynamic_partition(x, marks, 5)):
+        np.testing.assert_array_equal(part, x[marks == number])
