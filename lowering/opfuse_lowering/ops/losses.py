@@ -21,7 +21,7 @@ from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
 from opfuse_lowering.ops.pairwise_measures import log_poisson, log_poisson_full
 from opfuse_lowering.ops.reduced_norms import reduce_sqnorm
-from opfuse_lowering.ops.reductions import magnitude, reduced_count
+from opfuse_lowering.ops.reductions import absolute_value, reduced_count
 from opfuse_lowering.requirements import require_min_rank
 
 Reduction = Literal["none", "sum", "mean_by_weight", "mean_by_nonzero_weight_count"]
@@ -81,7 +81,7 @@ def absolute_difference_loss(
     predictions: Array, weights: Array, labels: Array, reduction: Reduction = MEAN
 ) -> Array:
     """|predictions - labels|, weighted and reduced."""
-    return weigh(magnitude(predictions - labels), weights, reduction)
+    return weigh(absolute_value(predictions - labels), weights, reduction)
 
 
 @weighted_loss("mean_sqerr_loss")
@@ -101,7 +101,7 @@ def huber_loss(
     delta: float = 1.0,
 ) -> Array:
     """Half the squared error up to `delta`, and linear beyond it, weighted and reduced."""
-    error = magnitude(predictions - labels)
+    error = absolute_value(predictions - labels)
     losses = jnp.where(error <= delta, error * error / 2, delta * (error - delta / 2))
     return weigh(losses, weights, reduction)
 

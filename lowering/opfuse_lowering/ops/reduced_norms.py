@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from opfuse_lowering import Array, Ints, declare_backprop, elementary, legacy, numerics, require
-from opfuse_lowering.ops.reductions import magnitude, reduced_count, reduction
+from opfuse_lowering.ops.reductions import absolute_value, reduced_count, reduction
 
 
 def root(total: Array) -> Array:
@@ -18,20 +18,20 @@ def root(total: Array) -> Array:
 @reduction("asum", declarable=False, legacy=legacy("ASum", reduce_same=(4, "asum")))
 def absolute_sum(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """The sum of |x| over `axis`, or over everything, in x's dtype."""
-    return numerics.reduce_sum(magnitude(x), axis, keepdims)
+    return numerics.reduce_sum(absolute_value(x), axis, keepdims)
 
 
 @reduction("amax", declarable=False, legacy=legacy("AMax", reduce_same=(5, "amax")))
 def absolute_max(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """The largest |x| over `axis`, or over everything, in x's dtype. 0 over no elements."""
-    largest = numerics.reduce_max(magnitude(x), axis, keepdims)
+    largest = numerics.reduce_max(absolute_value(x), axis, keepdims)
     return largest if x.size else jnp.zeros_like(largest)
 
 
 @reduction("amin", declarable=False, legacy=legacy("AMin", reduce_same=(6, "amin")))
 def absolute_min(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """The smallest |x| over `axis`, or over everything, in x's dtype."""
-    return numerics.reduce_min(magnitude(x), axis, keepdims)
+    return numerics.reduce_min(absolute_value(x), axis, keepdims)
 
 
 @reduction(
@@ -103,7 +103,7 @@ def reduce_norm_p(x: Array, axis: Ints = (), keepdims: bool = False, p: float = 
     # High powers overflow and underflow early, so take them of ratios to the largest element.
     largest = absolute_max(x, axis, keepdims=True)
     scale = jnp.where((largest > 0) & jnp.isfinite(largest), largest, 1)
-    total = numerics.reduce_sum(elementary.power(magnitude(x) / scale, p), axis, keepdims=True)
+    total = numerics.reduce_sum(elementary.power(absolute_value(x) / scale, p), axis, keepdims=True)
     vanishes = total == 0
     result = jnp.where(vanishes, 0, scale * jnp.power(jnp.where(vanishes, 1, total), 1 / p))
     return result if keepdims else result.squeeze(axis)

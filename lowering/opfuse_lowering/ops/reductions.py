@@ -69,13 +69,13 @@ def as_rows(x: Array, axes: Ints) -> Array:
     return x.transpose(*kept, *axes).reshape(shape)
 
 
-def magnitude(x: Array) -> Array:
+def absolute_value(x: Array) -> Array:
     """|x|, with the slope at 0 that ND4J gives it: none."""
-    return _float_magnitude(x) if x.dtype in FLOATS else jnp.abs(x)
+    return _float_absolute(x) if x.dtype in FLOATS else jnp.abs(x)
 
 
-_float_magnitude = jax.custom_jvp(jax.lax.abs)
-_float_magnitude.defjvps(lambda tangent, _, x: tangent * jnp.sign(x))
+_float_absolute = jax.custom_jvp(jax.lax.abs)
+_float_absolute.defjvps(lambda tangent, _, x: tangent * jnp.sign(x))
 
 
 @reduction("reduce_sum", legacy=legacy("Sum", reduce_same=(0, "reduce_sum")))

@@ -12,7 +12,7 @@ from jax.scipy import special
 from opfuse_lowering import FLOATS, Array, check, declare, elementary, legacy, numerics
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
-from opfuse_lowering.ops.reductions import magnitude
+from opfuse_lowering.ops.reductions import absolute_value
 
 
 def transform(name: str, **options: Any) -> Callable[[Function], Function]:
@@ -78,7 +78,7 @@ def cast_like(x: Array, scalar: Array | float) -> Array:
 @same("abs", "Abs", 0)
 def absolute(x: Array) -> Array:
     """|x|, whose gradient at 0 is 0."""
-    return magnitude(x)
+    return absolute_value(x)
 
 
 @same("sign", "Sign", 1)
