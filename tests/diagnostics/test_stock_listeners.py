@@ -112,6 +112,8 @@ def test_debugging_prints_ops_and_shapes(graph, capsys):
         lambda x: of.ops.cast(x, dtype="float16"),
         lambda x: of.execute_legacy("broadcast", "Add", x, X[:2], dimensions=0),
         lambda x: of.execute("randomuniform", [np.array([2])], targs=[0, 1]),
+        lambda x: of.execute("and", [x > 0, x < 1]),
+        lambda x: -of.array([complex(1, np.inf), complex(0, np.nan)]),
         lambda x: FIXTURE_CASES["dense"].load().run(FIXTURE_CASES["dense"].arrays("inputs")),
     ],
 )
@@ -175,3 +177,22 @@ def test_saved_arrays_of_two_runs_are_compared(graph, tmp_path, capsys):
         ArraySavingListener(tmp_path / "a")
     with pytest.raises(ValueError, match="holds 2 arrays"):
         ArraySavingListener.compare(tmp_path / "a", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["two\nlines", "\N{SNOWMAN}" * 150], ids=["newline", "long"])
+def test_arrays_are_saved_and_compared_whatever_their_names(s, tmp_path, name):
+    s.op("neg", s.placeholder("x"), name=name)
+    for folder, x in (("a", X), ("b", -X)):
+        s.graph().run({"x": x}, [name], [ArraySavingListener(tmp_path / folder)])
+    assert len(ArraySavingListener.compare(tmp_path / "a", tmp_path / "b")) == 1
+
+
+def test_a_name_cannot_drive_the_terminal(s, tmp_path, capsys):
+    s.op("neg", s.placeholder("x"), name="\x1b[2J")
+    listeners = [OpBenchmarkListener(mode="single_iter_print"), ArraySavingListener(tmp_path)]
+    with of.profile() as found:
+        s.graph().run({"x": X}, listeners=listeners)
+    ArraySavingListener.compare(tmp_path, tmp_path)
+    printed = capsys.readouterr().out
+    assert printed.count(r"\x1b[2J") == 2 and r"\x1b[2J" in str(found)
+    assert "\x1b" not in printed + str(found)

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
+from opfuse.diagnostics.explain.table import printable
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.runtime.listener import At, Listener
 from opfuse_lowering.dtypes import ANY
 
 PathLike = str | os.PathLike[str]
 
-_FILE_NAME = re.compile(r"(\d+)_(.*)\.(?:bin|npy)")
-_MAX_NAME_LENGTH = 200
+_FILE_NAME = re.compile(r"(\d+)_(.*)\.(?:bin|npy)", re.DOTALL)
+_MAX_NAME_BYTES = 200
 
 
 class Difference(NamedTuple):
@@ -37,7 +38,8 @@ class ArraySavingListener(Listener):
     def activation_available(
         self, graph: Any, at: At, batch: Any, op: Any, name: str, array: np.ndarray
     ) -> None:
-        stem = re.sub(r"[/\\\0]", "__", name)[-_MAX_NAME_LENGTH:]
+        flat = re.sub(r"[/\\\0]", "__", name)
+        stem = flat.encode(errors="replace")[-_MAX_NAME_BYTES:].decode(errors="ignore")
         suffix = "bin" if array.dtype in ANY else "npy"  # ND4J has no complex numbers
         write_array(self._directory / f"{next(self._counter)}_{stem}.{suffix}", array)
 
@@ -57,7 +59,8 @@ class ArraySavingListener(Listener):
             detail = f"it is not in {second}"
             if key in theirs:
                 detail = _difference(read_array(path), read_array(theirs[key]), eps)
-            print(f"FAILS: {key[0]}: {detail}" if detail else f"Equals: {key[0]}", file=file)
+            verdict = f"FAILS: {key[0]}: {detail}" if detail else f"Equals: {key[0]}"
+            print(printable(verdict), file=file)
             if detail:
                 differences.append(Difference(key[0], detail))
         return differences

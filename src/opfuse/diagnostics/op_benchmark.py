@@ -5,6 +5,7 @@ from collections import defaultdict
 from enum import Enum
 from typing import Any, NamedTuple, TextIO
 
+from opfuse.diagnostics.explain.table import printable
 from opfuse.runtime.listener import At, Listener, OpCall, OpContext, Operation
 
 
@@ -53,7 +54,7 @@ class OpBenchmarkListener(Listener):
         if self._mode is BenchmarkMode.AGGREGATE:
             self._times[op.location, op.name].append(milliseconds)
         elif milliseconds >= self._min_runtime:
-            print(f"{op.name} at {op.location}: {milliseconds:.3f} ms", file=self._file)
+            print(printable(f"{op.name} at {op.location}: {milliseconds:.3f} ms"), file=self._file)
 
     def operation_end(self, graph: Any, operation: Operation) -> None:
         self._has_printed = self._mode is BenchmarkMode.SINGLE_ITER_PRINT

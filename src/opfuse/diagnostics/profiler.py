@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from opfuse.compiler.program import Call
+from opfuse.diagnostics.explain.table import printable
 from opfuse.runtime import sites
 from opfuse.runtime.listener import At, Launch, Listener, OpCall, OpContext
 from opfuse.runtime.recompiles import describe_change
@@ -154,7 +155,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def _table(header: tuple[str, ...], body: Sequence[tuple[Any, ...]], limit: int) -> str:
     lines = [
-        "".join(f"{number:>10}" for number in numbers) + f"  {label}"
+        "".join(f"{number:>10}" for number in numbers) + printable(f"  {label}")
         for *numbers, label in (header, *body[:limit])
     ]
     return "\n".join(lines + [f"{'':>10}  and {len(body) - limit} more"] * (len(body) > limit))

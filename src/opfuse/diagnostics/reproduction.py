@@ -1,5 +1,6 @@
 """Python code that makes one call of an op again, on the same values."""
 
+import keyword
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any
@@ -24,7 +25,9 @@ def code_for(binding: Binding, operands: Sequence[Any]) -> str:
     lines = [_PRELUDE, *(f"{n} = {_literal(x)}" for n, x in zip(names, operands, strict=True))]
     op = binding.op
     if op.name in registry.op_names() and registry.find(op.name) is op:
-        lines.append(f"result = of.ops.{op.name}({_arguments(binding, names)})")
+        is_spellable = op.name.isidentifier() and not keyword.iskeyword(op.name)
+        function = f"of.ops.{op.name}" if is_spellable else f"getattr(of.ops, {op.name!r})"
+        lines.append(f"result = {function}({_arguments(binding, names)})")
     elif place := next((p for p, form in registry.legacy_forms().items() if form is op), None):
         function = f"op_function(find_legacy({place.family!r}, {place.number}))"
         lines += [_LEGACY_PRELUDE, f"result = {function}({_arguments(binding, names)})"]
@@ -36,8 +39,11 @@ def code_for(binding: Binding, operands: Sequence[Any]) -> str:
 
 def _literal(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        flat = f"np.array({value.ravel().tolist()}, {value.dtype.name!r})"
+        elements = ", ".join(map(_literal, value.ravel().tolist()))
+        flat = f"np.array([{elements}], {value.dtype.name!r})"
         return f"of.array({flat}.reshape({value.shape}))"
+    if isinstance(value, complex):  # its repr is no code if a part is not finite
+        return f"complex({value.real}, {value.imag})"
     if isinstance(value, np.dtype):
         return repr(value.name)
     return repr(value.value if isinstance(value, Enum) else value)
