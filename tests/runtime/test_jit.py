@@ -46,6 +46,22 @@ def test_a_float_that_python_looks_at_is_still_right(function):
             np.testing.assert_allclose(got, wanted, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda t: math.copysign(1, t),
+        lambda t: t.is_integer(),
+        lambda t: t.real + t.imag + t.conjugate(),
+        lambda t: divmod(t, 2)[1] + divmod(7, t + 1)[0],
+        lambda t: math.trunc(t) + t.as_integer_ratio()[1] + len(t.hex()),
+    ],
+)
+def test_a_float_argument_does_all_that_a_float_does(use):
+    fast = of.jit(lambda x, t: x * use(t))
+    for t in (0.0, -0.0, 2.5):
+        assert float(fast(of.ones(()), t)) == use(t)
+
+
 def test_a_new_int_records_again_but_compiles_nothing():
     @of.jit
     def bump(x, i):

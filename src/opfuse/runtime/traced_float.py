@@ -1,5 +1,6 @@
 """A float argument of a function that `of.jit` records, so that a new value needs no new record."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,7 +24,8 @@ class Tape:
         return values
 
     def fits(self, arguments: Sequence[float]) -> bool:
-        return all(arguments[index] == value for index, value in self.pinned.items())
+        """By spelling, which tells -0.0 from 0.0 and lets NaN match itself."""
+        return all(arguments[index].hex() == value.hex() for index, value in self.pinned.items())
 
 
 def resolve(number: Any, values: Sequence[float]) -> Any:
@@ -91,3 +93,7 @@ class TracedFloat:
     __le__, __gt__, __ge__ = map(_pinned, (operator.le, operator.gt, operator.ge))
     __float__, __int__, __bool__, __hash__ = map(_pinned, (float, int, bool, hash))
     __round__, __repr__, __format__ = map(_pinned, (round, repr, format))
+    __divmod__, __rdivmod__ = _pinned(divmod), _pinned(divmod, True)
+    __trunc__, conjugate, hex = map(_pinned, (math.trunc, float.conjugate, float.hex))
+    is_integer, as_integer_ratio = map(_pinned, (float.is_integer, float.as_integer_ratio))
+    real, imag = property(__pos__), 0.0
