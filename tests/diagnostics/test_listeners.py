@@ -1,10 +1,13 @@
 """Listeners of ops on arrays, and of a graph's run."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opfuse as of
+from opfuse.graph import schedule
 from tests.diagnostics.ears import Ears
 from tests.support.counting import counting
 from tests.support.models import FIXTURE_CASES
@@ -170,3 +173,20 @@ def test_saved_graphs_give_the_same_results_op_by_op(name):
         results = case.load().run(case.arrays("inputs"), case.details["outputs"], [validator])
     case.assert_matches(results)
     assert validator.passes and not validator.failures
+
+
+def test_many_required_variables_are_scheduled_together_and_once():
+    graph = of.Graph()
+    x = graph.placeholder("x", shape=(), dtype="float32")
+    chain = [f"link{i}" for i in range(100)]
+    for name in chain:
+        x = (-x).named(name)
+    (x,) = graph.while_loop(lambda y: y < 4, lambda y: [(y * 2).named("looped")], [x])
+    graph.cond(x > 0, lambda: -x, lambda: (x * 3).named("untaken")).named("out")
+    ears = Ears(variables=[*chain, "looped", "untaken"])
+    with mock.patch.object(schedule, "nest_loops", wraps=schedule.nest_loops) as scheduling:
+        graph.run({"x": 1}, ["out"], [ears])
+        first = scheduling.call_count
+        graph.run({"x": 1}, ["out"], [ears])
+    assert scheduling.call_count == first < 20
+    assert ears.heard("array") == [*chain, "looped", "looped"] * 2

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from opfuse.compiler.program import Call
+from opfuse.graph.cache import BoundedCache
 from opfuse.graph.internal_ops import CONVERT, REQUIRE_BRANCH
 from opfuse.graph.model import Model
 from opfuse.graph.resolution import find_op, logic_role
+from opfuse.graph.schedule import schedule
 from opfuse.graph.session import Session
 from opfuse.graph.steps import Operation as OpStep
 from opfuse.graph.training.step import APPLY_UPDATE
@@ -17,6 +20,13 @@ from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.modes import current
 from opfuse.runtime.scopes import announced, current_hooks, hooks_scope, with_enclosing
 from opfuse_lowering import OpError, OpStatus
+
+_MAX_SELECTIONS = 16
+
+# By session and required variables, those of them that every run gives a value.
+_unconditional: WeakKeyDictionary[Session, BoundedCache[tuple[str, ...], tuple[str, ...]]] = (
+    WeakKeyDictionary()
+)
 
 
 def is_listened_to(listeners: Sequence[Listener]) -> bool:
@@ -83,18 +93,26 @@ def differentiating(
 
 def _required_outputs(session: Session, audience: Audience) -> tuple[str, ...]:
     """The required variables, but for those in a branch or a loop, which are heard as they run."""
-    names = sorted({name for interest in audience.interests for name in interest.variables})
-    return tuple(name for name in names if _always_has_value(session, name))
+    names = tuple(sorted({name for interest in audience.interests for name in interest.variables}))
+    if not names:
+        return ()
+    known = _unconditional.setdefault(session, BoundedCache(_MAX_SELECTIONS))
+    found = known.get(names)
+    return known.keep(names, _always_valued(session.model, names)) if found is None else found
 
 
-def _always_has_value(session: Session, name: str) -> bool:
+def _always_valued(model: Model, names: tuple[str, ...]) -> tuple[str, ...]:
+    """One schedule tells for all, unless some are in a loop: halving then finds those."""
     try:
-        steps = session.query((name,)).block.steps
+        steps = schedule(model, names).steps
     except OpError as error:
         if error.status is not OpStatus.BAD_GRAPH:
             raise
-        return False
-    return not any(getattr(step, "op", None) is REQUIRE_BRANCH for step in steps)
+        half = len(names) // 2
+        parts = (names[:half], names[half:]) if half else ()
+        return tuple(name for part in parts for name in _always_valued(model, part))
+    branched = {step.location for step in steps if getattr(step, "op", None) is REQUIRE_BRANCH}
+    return tuple(name for name in names if name not in branched)
 
 
 def _is_update(call: Call) -> bool:
