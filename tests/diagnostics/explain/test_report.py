@@ -1,6 +1,7 @@
 """What `explain` reports, through each door."""
 
 import json
+from collections import deque
 from dataclasses import dataclass
 
 import jax
@@ -93,6 +94,23 @@ def test_arguments_are_left_unchanged():
     of.explain(chain, weights, weights)
     np.testing.assert_array_equal(weights, large())
     assert arrays[0] is device and all((np.asarray(a) == 1).all() for a in (x, device, host))
+
+
+def test_arguments_are_found_in_any_container():
+    @dataclass(slots=True)
+    class Layer:
+        weights: object
+
+    class Dense(Layer):
+        __slots__ = ()
+
+    def work(layer, history):
+        layer.weights += 1
+        history[0] += 1
+
+    first, second = of.ones(3), of.ones(3)
+    of.explain(work, Dense(first), deque([second]))
+    np.testing.assert_array_equal([first, second], np.ones((2, 3)))
 
 
 def test_ops_queued_before_are_not_its_own():

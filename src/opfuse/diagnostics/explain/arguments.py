@@ -1,8 +1,9 @@
 """Lending a function its arguments, so that it can write to them and leave no trace."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import jax
@@ -13,6 +14,8 @@ from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray
 from opfuse.runtime.numpy_dialect.views import source_of
 from opfuse.runtime.value import holding
+
+_NOT_DATA = ModuleType, type, FunctionType, FrameType, jax.Array  # most lead to the whole program
 
 
 @contextmanager
@@ -58,14 +61,10 @@ def _ndarrays(root: Any) -> Iterator[NDArray]:
     stack, seen = [root], {}
     while stack:
         x = stack.pop()
-        if id(x) in seen or isinstance(x, ModuleType | type | jax.Array):
+        if id(x) in seen or isinstance(x, _NOT_DATA):
             continue
         seen[id(x)] = x
         if isinstance(x, NDArray):
             yield x
-        elif isinstance(x, dict | list | tuple):
-            stack += x.values() if isinstance(x, dict) else x
         else:
-            stack += getattr(x, "__dict__", {}).values()
-            slots = [name for name in getattr(type(x), "__slots__", ()) if name != "__weakref__"]
-            stack += [getattr(x, name, None) for name in slots]
+            stack += gc.get_referents(x)
