@@ -162,3 +162,7 @@ def test_gradients_of_a_graph(s, name):
     else:
         found = failures(of.validate_graph, s.graph(), {"x": X}, checks="gradient")
         assert "by w at [1, 2]" in found["gradient"]
+
+
+def test_an_input_may_have_either_byte_order():
+    assert {"inputs", "round trip"} < {*of.validate_op("square", [np.array([1, 2], ">f8")]).passed}

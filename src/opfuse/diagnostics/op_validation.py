@@ -28,15 +28,13 @@ from opfuse.runtime.ndarray import array
 from opfuse.runtime.scopes import eager, listen
 from opfuse_lowering import FLOATS, Arguments, OpError, registry
 from opfuse_lowering.binding import bind
-from opfuse_lowering.dtypes import BY_CODE, as_dtype
+from opfuse_lowering.dtypes import CODES, as_dtype
 from opfuse_lowering.name_hash import name_hash
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Role
 
 UNTRACEABLE = "it has no array to trace, or its shape depends on data"
 NOT_FLOATING = "it has no floating input or result"
-
-_CODES = {dtype: code for code, dtype in BY_CODE.items()}
 
 
 def validate_op(
@@ -65,7 +63,8 @@ def validate_op(
         checks: Some of "types", "values", "inputs", "fusion", "gradient", "backprop" and
             "round trip"; all by default.
     """
-    arguments = Arguments(list(map(np.asarray, inputs)), iargs, targs, bargs, dargs, sargs)
+    native = [np.asarray(array(x)) for x in inputs]  # in byte order
+    arguments = Arguments(native, iargs, targs, bargs, dargs, sargs)
     case = _Case(registry.find(name), name, arguments, tolerance)
     every: dict[str, Callable[[], None]] = {
         "types": lambda: case.check_types(shapes, dtypes),
@@ -202,7 +201,7 @@ class _Case:
             iargs=tuple(map(int, iargs)),
             targs=tuple(map(float, targs)),
             bargs=tuple(map(bool, bargs)),
-            dargs=tuple(_CODES[as_dtype(dtype)] for dtype in dargs),
+            dargs=tuple(CODES[as_dtype(dtype)] for dtype in dargs),
             sargs=tuple(sargs),
         )
         variables = {
