@@ -1,5 +1,8 @@
 """Switches and merges."""
 
+import cProfile
+import pstats
+
 import jax
 import numpy as np
 import pytest
@@ -157,3 +160,15 @@ def test_deep_nesting_runs_up_to_its_limit(s, x):
     assert [run(graph, deep, x=value) for value in (2.5, 103)] == [-0.5, 3]
     with pytest.raises(of.OpError, match="more than 100 deep"):
         run(graph, too_deep, x=1)
+
+
+def test_scheduling_independent_branches_is_linear_work():
+    def python_calls(count):
+        graph = of.Graph()
+        x = graph.placeholder("x", shape=(), dtype="float32")
+        outputs = [graph.cond(x > i, lambda: -x, lambda: x).name for i in range(count)]
+        with cProfile.Profile() as profile:
+            graph.needs(outputs)
+        return pstats.Stats(profile).total_calls
+
+    assert python_calls(200) < 5 * python_calls(50)

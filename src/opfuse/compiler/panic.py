@@ -105,7 +105,7 @@ def _where_to_look(program: Program, panic: Panic) -> tuple[list[int], dict[int,
         inputs, outputs = panic.checked(call)
         unseen |= dict.fromkeys(call.inputs[position] for position in inputs)
         unseen |= dict.fromkeys(call.outputs[position] for position in outputs)
-    checked = set(unseen)
+    checked, given = set(unseen), set(program.arrays)
     links = [
         (call.inputs[position], result, position in flow.shows, call)
         for call in program.calls
@@ -129,7 +129,7 @@ def _where_to_look(program: Program, panic: Panic) -> tuple[list[int], dict[int,
     for value, result, _, call in links:
         if value in unseen and is_alike(value, result):
             fold(value, result)
-        elif value in unseen and call.op.name in _KEEP_NAN and value not in program.arrays:
+        elif value in unseen and call.op.name in _KEEP_NAN and value not in given:
             fold(value, value)
     for call in program.calls:
         # An updater gives its state beside the update, which one scan can then stand for.

@@ -35,9 +35,10 @@ def _parts(program: Program, locations: tuple[str | None, ...]) -> list[Part]:
 
 def _part(whole: Program, positions: tuple[int, ...]) -> Part:
     calls = tuple(whole.calls[position] for position in positions)
-    others = (call for position, call in enumerate(whole.calls) if position not in positions)
+    own = set(positions)
+    others = (call for position, call in enumerate(whole.calls) if position not in own)
     wanted = {*whole.outputs, *(value for call in others for value in call.inputs)}
-    made = [value for call in calls for value in call.outputs]
+    made = dict.fromkeys(value for call in calls for value in call.outputs)
     read = [value for call in calls for value in call.inputs if not whole.types[value].scalar]
     pairs = zip(whole.arrays[: whole.donated], whole.outputs, strict=False)
     heirs = {donor: heir for donor, heir in pairs if heir in made and donor not in wanted}

@@ -6,7 +6,6 @@ adds a guard, a merge removes one, and any other step has those of all that it n
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
 
 from opfuse.graph.internal_ops import REQUIRE_BRANCH, internal_step
 from opfuse.graph.steps import (
@@ -25,6 +24,8 @@ from opfuse.graph.steps import (
 
 Guard = tuple[Name, bool]
 Guards = tuple[Guard, ...]  # outermost first
+_Label = tuple[Name, bool | None]
+_PLAIN: _Label = None, None  # of a step that no open branch holds, and that merges none
 
 
 def nest_branches(
@@ -83,29 +84,22 @@ class _Nesting:
 
     def block(self, steps: Sequence[Step], outputs: Sequence[Name], known: Guards) -> Block:
         """The block of `steps`, all of which have the guards `known`."""
-        frontier, ordered = Frontier(steps), []
+
+        def labels(step: Step) -> list[_Label]:
+            """Its open guards; or else the predicate whose branches it merges, if any."""
+            opened: list[_Label] = [guard for guard in self._guards[step] if guard not in known]
+            return opened or [(self._pivots[step][0], None) if step in self._pivots else _PLAIN]
+
+        frontier = Frontier(steps, labels)
         readers = Counter([*outputs, *self._reads(steps)])
-
-        def open_guards(step: Step) -> list[Guard]:
-            return [guard for guard in self._guards[step] if guard not in known]
-
-        def is_guarded_by(guard: Guard, step: Step) -> bool:
-            return guard in open_guards(step)
-
-        while True:
-            ordered += frontier.take(lambda s: not open_guards(s) and s not in self._pivots)
-            if not frontier.ready:
-                return Block(tuple(ordered), tuple(outputs))
-            first = frontier.ready[0]
-            predicate, _ = (open_guards(first) or [self._pivots[first]])[0]
-            sides = [frontier.take(partial(is_guarded_by, (predicate, s))) for s in (False, True)]
-            merges = {
-                step
-                for step in frontier.ready
-                if not open_guards(step) and self._pivots.get(step, (None,))[0] == predicate
-            }
-            closed = frontier.take(merges.__contains__)
-            ordered.append(self._cond(predicate, sides, closed, readers, known))
+        ordered = frontier.take(_PLAIN)
+        while first := frontier.first():
+            predicate, _ = labels(first)[0]
+            sides = [frontier.take((predicate, side)) for side in (False, True)]
+            merges = frontier.take((predicate, None), cascades=False)
+            ordered.append(self._cond(predicate, sides, merges, readers, known))
+            ordered += frontier.take(_PLAIN)
+        return Block(tuple(ordered), tuple(outputs))
 
     def _reads(self, steps: Iterable[Step]) -> Iterator[Name]:
         """What the steps read, and the predicates that decide whether they do."""

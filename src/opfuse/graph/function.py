@@ -96,9 +96,8 @@ def _float64_calls(program: Program) -> Iterator[str | None]:
     for call in program.calls:
         if any(type.dtype == np.float64 for type in call.op.results):
             yield call.location
-        for _, value in call.op.binding.static:
-            if isinstance(value, Program):
-                yield from _float64_calls(value)
+        for body in call.bodies:
+            yield from _float64_calls(body)
 
 
 def _given(variable: Variable, value: Any) -> Any:

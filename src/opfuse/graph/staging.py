@@ -204,7 +204,7 @@ def _call(
     # An op gives a Python scalar a dtype, so a scalar passes through this one as an array.
     passed = [literal(np.array(s.value, s.type.dtype)) if s.type.scalar else s for s in captured]
     operands = [stager.operand(symbol) for symbol in (*variables.values(), *passed)]
-    locations = " ".join(str(call.location) for call in calls)
+    locations = repr([call.location for call in calls])
     return stager.apply(
         op, {"operands": operands, "locations": locations, **programs, **named}, step.location
     )

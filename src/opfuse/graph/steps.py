@@ -1,6 +1,7 @@
 """A graph as structured code: blocks of steps, in which branches and loops nest."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,10 +136,15 @@ def origin(name: Name, producer: dict[Name, Step]) -> Name:
 
 
 class Frontier:
-    """Hands out steps in dependency order, keeping to the given order where it can."""
+    """Hands out steps in dependency order, keeping to the given order where it can.
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._steps = steps
+    `labels` says under which labels a step can be asked for. Every step also has the label None.
+    """
+
+    def __init__(
+        self, steps: Sequence[Step], labels: Callable[[Step], Iterable[Hashable]] = lambda step: ()
+    ) -> None:
+        self._steps, self._labels = steps, labels
         position = {name: i for i, step in enumerate(steps) for name in step.writes}
         self._sorter = TopologicalSorter(
             {i: [position[n] for n in step.needs if n in position] for i, step in enumerate(steps)}
@@ -147,23 +153,34 @@ class Frontier:
             self._sorter.prepare()
         except CycleError as error:
             raise malformed("it depends on itself", steps[error.args[1][0]].location) from None
-        self._ready = sorted(self._sorter.get_ready())
+        self._ready: dict[Hashable, list[int]] = defaultdict(list)  # a heap for each label
+        self._taken: set[int] = set()
 
-    @property
-    def ready(self) -> list[Step]:
-        return [self._steps[position] for position in self._ready]
+    def first(self) -> Step | None:
+        """The first step that is ready."""
+        self._admit()
+        return self._steps[self._ready[None][0]] if self._has_ready(None) else None
 
-    def take(self, accepts: Callable[[Step], bool] = lambda step: True) -> list[Step]:
-        """The accepted steps that are ready, and those that they make ready in turn."""
-        taken, left = [], []
-        while self._ready:
-            position = heapq.heappop(self._ready)
-            if not accepts(self._steps[position]):
-                left.append(position)
-                continue
+    def take(self, label: Hashable = None, cascades: bool = True) -> list[Step]:
+        """The ready steps with this label, and if it `cascades` those that they make ready."""
+        taken = []
+        self._admit()
+        while self._has_ready(label):
+            position = heapq.heappop(self._ready[label])
             taken.append(self._steps[position])
+            self._taken.add(position)
             self._sorter.done(position)
-            for successor in self._sorter.get_ready():
-                heapq.heappush(self._ready, successor)
-        self._ready = sorted(left)
+            if cascades:
+                self._admit()
         return taken
+
+    def _admit(self) -> None:
+        for position in self._sorter.get_ready():
+            for label in (None, *self._labels(self._steps[position])):
+                heapq.heappush(self._ready[label], position)
+
+    def _has_ready(self, label: Hashable) -> bool:
+        heap = self._ready[label]
+        while heap and heap[0] in self._taken:
+            heapq.heappop(heap)
+        return bool(heap)

@@ -138,7 +138,8 @@ class Audience:
         def narrated(piece: Piece, values: Values) -> Results:
             (call,) = piece.calls
             if self._is_update(call):
-                values = {**values, call.inputs[1]: self._edited(call, values[call.inputs[1]])}
+                values = {value: values[value] for value in call.inputs}
+                values[call.inputs[1]] = self._edited(call, values[call.inputs[1]])
             at, op, hearers = self.at._replace(frames=frames), self._op(call), self._hearers(call)
             context = OpContext([values[value] for value in call.own_inputs])
             with self._aside():
@@ -146,8 +147,8 @@ class Audience:
                     interest.listener.pre_op_execution(self.graph, at, op, context)
             results, passed = execute(piece, values, context)
             if all(passed) and hearers:
-                known = {**values, **dict(zip(call.outputs, results, strict=True))}
-                for position, array in overlaps.inputs_after(program, call, known).items():
+                changed = overlaps.inputs_after(program, call, values, results)
+                for position, array in changed.items():
                     context.buffers[position] = array
                     op = op._replace(in_place=op.in_place - {position})
                 self._tell_results(hearers, call, at, op, context, results[: len(op.output_names)])

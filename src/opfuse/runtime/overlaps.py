@@ -5,6 +5,7 @@ need to know, the input is read again after the write, by a call that does nothi
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from opfuse.compiler.program import Call, Program
@@ -48,15 +49,27 @@ def is_reread(call: Call) -> bool:
     return call.op.binding.op is _REREAD
 
 
-def inputs_after(program: Program, call: Call, values: Values) -> dict[int, Any]:
-    """By position, what such inputs of `call` hold once its results, in `values`, are written."""
-    if not call.op.binding.destinations:
+def inputs_after(
+    program: Program, call: Call, values: Values, results: Sequence[Any]
+) -> dict[int, Any]:
+    """By position, what such inputs of `call` hold once its `results` are written."""
+    calls = _spans(program).get(call.outputs[0]) if call.op.binding.destinations else None
+    if not calls:
         return {}
-    following = program.calls[program.calls.index(call) + 1 :]
-    rereads = [c for c in following if is_reread(c) and c.inputs[0] in call.outputs]
-    if not rereads:
-        return {}
-    calls = following[: following.index(rereads[-1]) + 1]
-    arrays, _ = piece_of(program, calls, [c.inputs[1] for c in rereads]).run(run_plain, values)
+    rereads = [each for each in calls if is_reread(each) and each.inputs[0] in call.outputs]
+    known = {**values, **dict(zip(call.outputs, results, strict=True))}
+    arrays, _ = piece_of(program, calls, [c.inputs[1] for c in rereads]).run(run_plain, known)
     positions = [dict(each.op.binding.static)["position"] for each in rereads]
     return dict(zip(positions, arrays, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _spans(program: Program) -> dict[int, Sequence[Call]]:
+    """By a write's first result, the calls after the write up to its last reread."""
+    makers = {value: i for i, call in enumerate(program.calls) for value in call.outputs}
+    ends = {
+        makers[call.inputs[0]]: i
+        for i, call in enumerate(program.calls)
+        if is_reread(call) and call.inputs[0] in makers
+    }
+    return {program.calls[i].outputs[0]: program.calls[i + 1 : end + 1] for i, end in ends.items()}

@@ -20,16 +20,20 @@ def find_owners(module: Module, primitives: Mapping[Scope, Collection[str]]) -> 
     instructions = list(module.flattened(module.entry)) if module.entry else []
     owners = {i.name: scope for i in instructions if (scope := i.scope) in primitives and scope}
     claimed = {(owners[i.name], _family(i)) for i in instructions if i.name in owners}
-    readers, order = _readers(module), list(primitives)
+    readers, order = _readers(module), {op: position for position, op in enumerate(primitives)}
+    ables = {
+        family: {op: None for op in order if any(p.startswith(family) for p in primitives[op])}
+        for family in (_PRODUCT, _REDUCTION, _SCAN)
+    }
     for lost in reversed([i for i in instructions if _family(i) and not i.is_named]):
         family = _family(lost)
-        able = [op for op in order if any(name.startswith(family) for name in primitives[op])]
+        able = ables[family]
         passed, reached = _downstream(lost, readers, owners)
         following = [owners[i.name] for i in reached if i.name in owners]
         # A product that reads this one is another op's, not the rest of the same rewrite.
         heirs = [owners.get(i.name) for i in reached if _family(i) is not _PRODUCT]
-        earlier = order[: min(map(order.index, following), default=len(order))]
-        unplaced = [op for op in able if op in earlier and (op, family) not in claimed]
+        limit = min((order[op] for op in following), default=len(order))
+        unplaced = [op for op in able if order[op] < limit and (op, family) not in claimed]
         if owner := next((op for op in (*heirs, *unplaced[-1:], *following) if op in able), None):
             owners.update(dict.fromkeys(passed, owner))
             claimed.add((owner, family))
