@@ -172,3 +172,20 @@ def test_scheduling_independent_branches_is_linear_work():
         return pstats.Stats(profile).total_calls
 
     assert python_calls(200) < 5 * python_calls(50)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_later_branch_on_one_predicate_still_folds_shapes_and_trip_counts(sign):
+    graph = of.Graph()
+    x = graph.placeholder("x", shape=(-1,), dtype="float32")
+    is_positive = x.sum() > 0
+    y = graph.cond(is_positive, lambda: x * 2, lambda: x)
+
+    def later():
+        flat = of.ops.reshape(y, of.ops.shape_of(x))
+        return graph.while_loop(lambda i, z: i < 2, lambda i, z: (i + 1, z * 3), (0, flat))[1]
+
+    graph.cond(is_positive, later, lambda: y).named("out")
+    function = graph.function(["out"])
+    slopes = jax.jit(jax.grad(lambda x: function({}, {"x": x})["out"].sum()))
+    assert slopes(np.float32([sign, sign])).tolist() == [18 if sign > 0 else 1] * 2

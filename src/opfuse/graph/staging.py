@@ -17,6 +17,7 @@ from opfuse.graph.symbols import (
     Symbol,
     ancestry,
     assemble,
+    fold_as,
     free_symbols,
     literal,
     pruned,
@@ -121,7 +122,13 @@ def _stage_cond(
                 calls[side] += scope
             outputs[side].append(symbol)
     bodies = {"if_false": _Body(calls[0], outputs[0]), "if_true": _Body(calls[1], outputs[1])}
-    return _call(stager, COND, step, bodies, {}, predicate=stager.operand(predicate))
+    merged = _call(stager, COND, step, bodies, {}, predicate=stager.operand(predicate))
+    for side in (False, True):
+        for symbol, own, other in zip(merged, outputs[side], results[not side], strict=True):
+            # Only a later branch of this side reads it, where it must fold as if computed there.
+            if other is _DEAD:
+                fold_as(symbol, own)
+    return merged
 
 
 def _fills(type: ArrayType, blank: ArrayType) -> bool:

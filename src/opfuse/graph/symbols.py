@@ -10,7 +10,7 @@ import numpy as np
 from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.typed_op import TypedOp, infer
 from opfuse.compiler.types import ArrayType, type_of
-from opfuse.graph.internal_ops import ZEROS
+from opfuse.graph.internal_ops import CONVERT, ZEROS
 from opfuse.graph.steps import Name
 from opfuse_lowering.binding import Binding, bind
 
@@ -25,6 +25,7 @@ class Symbol:
     source: Name = None
     call: "Application | None" = None
     value: Any = None  # once it is known
+    shortcut: "Application | None" = None  # what folding runs in place of `call`
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ def application(binding: Binding, inputs: Sequence[Symbol], location: str | None
     return call
 
 
+def fold_as(symbol: Symbol, twin: Symbol) -> None:
+    """Let `symbol` be folded from `twin`, which equals it wherever it is read."""
+    binding, _ = bind(CONVERT, {"x": twin.type, "dtype": twin.type.dtype})
+    symbol.shortcut = replace(application(binding, [twin], None), outputs=[symbol])
+
+
 def ancestry(symbols: Iterable[Symbol]) -> tuple[list[Application], list[Symbol]]:
     """The calls that compute the values of `symbols`, in order, and the symbols they start from."""
     calls: dict[Application, list[Application]] = {}
@@ -85,7 +92,7 @@ def ancestry(symbols: Iterable[Symbol]) -> tuple[list[Application], list[Symbol]
     stack = list(symbols)
     while stack:
         symbol = stack.pop()
-        call = symbol.call
+        call = symbol.shortcut or symbol.call
         if call is None or symbol.value is not None:
             leaves[symbol] = None
         elif call in calls:
