@@ -21,13 +21,13 @@ def find_owners(module: Module, primitives: Mapping[Scope, Collection[str]]) -> 
     owners = {i.name: scope for i in instructions if (scope := i.scope) in primitives and scope}
     claimed = {(owners[i.name], _family(i)) for i in instructions if i.name in owners}
     readers, order = _readers(module), {op: position for position, op in enumerate(primitives)}
-    ables = {
+    able_by_family: dict[tuple[str, ...], dict[Scope, None]] = {
         family: {op: None for op in order if any(p.startswith(family) for p in primitives[op])}
         for family in (_PRODUCT, _REDUCTION, _SCAN)
     }
     for lost in reversed([i for i in instructions if _family(i) and not i.is_named]):
         family = _family(lost)
-        able = ables[family]
+        able = able_by_family[family]
         passed, reached = _downstream(lost, readers, owners)
         following = [owners[i.name] for i in reached if i.name in owners]
         # A product that reads this one is another op's, not the rest of the same rewrite.
