@@ -78,7 +78,7 @@ def is_donated(buffer: Any) -> bool:
 
 def recycle(type: ArrayType, buffer: Any) -> None:
     """Keep a buffer that nothing can read any more."""
-    if isinstance(buffer, np.ndarray) or place_of(buffer) != type.place:
+    if isinstance(buffer, np.ndarray) or buffer.is_deleted() or place_of(buffer) != type.place:
         return
     _pool.append((type, buffer))
     while sum(kept.nbytes for kept, _ in tuple(_pool)) > MAX_POOL_BYTES and _pop():
@@ -91,10 +91,20 @@ def spare(type: ArrayType) -> jax.Array:
     for _ in range(len(_pool)):
         entry = _pop()
         if entry and entry[0] == type and (sharding or entry[1].device is default_device()):
-            return entry[1]
-        if entry:
+            if not entry[1].is_ready() or not failure_of(entry[1]):
+                return entry[1]
+        elif entry:
             _pool.append(entry)
     return filled(type.shape, np.zeros((), type.dtype), sharding)
+
+
+def failure_of(arrays: Any) -> RuntimeError | None:
+    """Wait, and say why one has no contents. Each launch that takes such a buffer fails too."""
+    try:
+        jax.block_until_ready(arrays)
+    except RuntimeError as error:
+        return error
+    return None
 
 
 def filled(shape: tuple[int, ...], value: np.ndarray, sharding: Sharding | None) -> jax.Array:

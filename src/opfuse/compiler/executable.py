@@ -1,5 +1,6 @@
 """The one place that calls `jax.jit`, and the bounded cache of what it compiles."""
 
+import itertools
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
@@ -13,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import find_top_trace
 
-from opfuse.compiler import mesh_axes
-from opfuse.compiler.buffers import on_device
+from opfuse.compiler import mesh_axes, residue
+from opfuse.compiler.buffers import is_donated, on_device
 from opfuse.compiler.inspection import Compilation
 from opfuse.compiler.lowering import inline
 from opfuse.compiler.placement import common_place, place_of, put, replicated
@@ -24,6 +25,7 @@ from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import collect_checks
 
 MAX_EXECUTABLES = 1024
+_MAP_COUNT_INTERVAL = 4  # new executables; this many of the longest fit in the maps left over
 _POLLS = range(300)  # some 50 microseconds
 _MAX_POLLED_BYTES = 1 << 19  # a larger launch wants every core, the polling one too
 
@@ -58,11 +60,15 @@ def finished(output: Any) -> Any:
 
 def wait_for_launches() -> None:
     """Wait for the latest outputs that anything still holds. A device runs launches in order."""
-    for reference in tuple(_launched):
-        output = reference()
-        if output is not None and not output.is_deleted():
-            finished(output)
-    _launched.clear()
+    outputs = [reference() for reference in tuple(_launched)]
+    _launched.clear()  # first, so that a launch that failed is reported once
+    for output in outputs:
+        try:
+            if output is not None and not output.is_deleted():
+                finished(output)
+        except RuntimeError:
+            if not is_donated(output):  # by another thread, during the wait
+                raise
 
 
 class FixedScalars(tuple[float, ...]):
@@ -174,6 +180,7 @@ class Executable:
 
 _cache: OrderedDict[Fingerprint, Executable] = OrderedDict()
 _cache_lock = threading.Lock()
+_misses = itertools.count(1)
 
 
 def executable(program: Program) -> Executable:
@@ -185,9 +192,20 @@ def executable(program: Program) -> Executable:
     except KeyError:
         pass
     with _cache_lock:
-        if len(_cache) >= MAX_EXECUTABLES:
-            _cache.popitem(last=False)
-        return _cache.setdefault(key, Executable(program))
+        new, misses = Executable(program), next(_misses)
+        _keep_newest(MAX_EXECUTABLES - 1)
+        if misses % _MAP_COUNT_INTERVAL == 0 and residue.is_short_of_maps():
+            _keep_newest(len(_cache) * 3 // 4)
+            if residue.is_short_of_maps():  # JAX 0.12 holds on to 2,048 executables itself
+                jax.clear_caches()
+        if misses % MAX_EXECUTABLES == 0:
+            residue.forget_library_traces(type(new.function))
+        return _cache.setdefault(key, new)
+
+
+def _keep_newest(count: int) -> None:
+    while len(_cache) > count:
+        _cache.popitem(last=False)
 
 
 def is_compiled(program: Program) -> bool:

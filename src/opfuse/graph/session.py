@@ -64,7 +64,7 @@ class Session:
         self.model = model
         self._queries: BoundedCache[tuple[str, ...], Query] = BoundedCache(_MAX_QUERIES)
         self._prepared: BoundedCache[tuple, _Prepared] = BoundedCache(_MAX_PREPARED)
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()  # held by whatever changes the variables
         self.layout: Layout | None = None
         self._twin: tuple[Mapping[str, Any], Session] | None = None
         self.nodes_seen = 0  # the model's leading nodes, which a schedule may refer to
@@ -75,7 +75,7 @@ class Session:
 
     def assign(self, arrays: Mapping[str, Any]) -> None:
         """Give variables new values, all at once: JAX arrays of the types that they have."""
-        with self._lock:
+        with self.lock:
             self.model.arrays = {**self.model.arrays, **arrays}
             self._prepared = BoundedCache(_MAX_PREPARED)
 

@@ -49,12 +49,14 @@ class Batch:
             return self._borrowed[value]
         borrowed = value.batch is not None and value.batch.is_open
         node = self.entries[-1][0].input(value.type, value.owned and not borrowed)
-        self.entries.append((node, ref(value), value.buffer, None, 0))
+        entry = node, ref(value), value.buffer, None, 0
+        # Ctrl-C comes only at a call, and none stands between noting the slot and adding it.
         if borrowed:
             # Another thread's batch reads it too. Holding it keeps that one from donating it.
             self._borrowed[value] = node.slot
         else:
             value.slot, value.batch = node.slot, self
+        self.entries.append(entry)
         return node.slot
 
     def share(self, cell: Cell) -> Value:
@@ -80,6 +82,7 @@ class Batch:
             try:
                 if entries[-1][0].calls:
                     self._run(entries, values, reason)
+                self._close()
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt) and _can_rerun(entries, values):
                     raise
@@ -88,7 +91,6 @@ class Batch:
                         value.error = error
                 self._close()
                 raise
-            self._close()
 
     def _close(self) -> None:
         self.is_lazy = self.is_open = False
@@ -133,6 +135,9 @@ class Batch:
                     value.type = placed_type_of(value.buffer)
         for slot in plan.large_slots:
             values[slot].__class__ = Recyclable
+        if plan.recycled:
+            self._close()
+            plan.recycle(payloads)
 
 
 _CLOSED_ENTRIES: list[Entry] = [(_CLOSED, nothing, None, None, 0)]

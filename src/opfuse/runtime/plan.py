@@ -65,7 +65,7 @@ class Plan:
         self.placed_slots = [slot for slot in results if nodes[slot].type.place]
         self._launch = launch_in_parts if needs_parts(self.program) else launch
         donated = donation.arrays[: self.program.donated]
-        self._recycled = [
+        self.recycled = [
             inputs[i]
             for i in self._dead
             if i not in donated and inputs[i].type.nbytes >= MIN_SPARE_BYTES
@@ -92,7 +92,7 @@ class Plan:
             for source in self.sources
         ]
         try:
-            outcome = self._launch(self.program, arrays, scalars, modes, locate)
+            return self._launch(self.program, arrays, scalars, modes, locate)
         except Exception as error:
             if not self._is_inspected or any(
                 buffers.is_donated(payloads[slot]) for slot in self._inputs
@@ -101,9 +101,11 @@ class Plan:
             # A panic or a listener's error leaves the arrays as they would be without it.
             outcome = self._run_stepwise(payloads, scalars, Modes(), locate, ())
             return outcome._replace(errors=[error, *outcome.errors])
-        for node in self._recycled:
+
+    def recycle(self, payloads: Sequence[Any]) -> None:
+        """Give the dead inputs to the pool, once no interrupt can make a run need them again."""
+        for node in self.recycled:
             buffers.recycle(node.type, payloads[node.slot])
-        return outcome
 
     def _run_stepwise(
         self,

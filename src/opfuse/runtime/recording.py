@@ -55,6 +55,12 @@ class Recorder(Batch):
         self.key_slots.append(cell._value.slot)
         return cell
 
+    def hand_back(self, outer: Batch) -> None:
+        """End the recording, and undo its writes to the arrays that the function closes over."""
+        queue.thread.batch, self.is_open = outer, False
+        for cell, value, _ in self.closure.values():
+            cell._value = value
+
     def flush(self, reason: str = "") -> None:
         cause = (
             "an array's value, or a size that depends on one, cannot be read while `of.jit` records"
@@ -85,10 +91,10 @@ class Recording:
             results = body(arguments)
             result_slots = [recorder.share(result).slot for result in results]
             finals = [recorder.share(cell) for cell, _, _ in recorder.closure.values()]
-        finally:
-            queue.thread.batch, recorder.is_open = outer, False
-            for cell, value, _ in recorder.closure.values():
-                cell._value = value
+            recorder.hand_back(outer)
+        except BaseException:  # not `finally`, which Ctrl-C could cut short
+            recorder.hand_back(outer)
+            raise
         self.closure = [cell for cell, _, _ in recorder.closure.values()]
         initial += [stand_in for _, _, stand_in in recorder.closure.values()]
         finals = [argument._value for argument in arguments] + finals
@@ -128,33 +134,31 @@ class Recording:
         scalars = self._scalars
         if self._is_traced:
             scalars = [resolve(scalar, floats) for scalar in scalars]
-        released: list[int] = []
         try:
-            if self._donors:
-                self._release(cells, values, released)
+            released = self._release(cells, values) if self._donors else ()
             modes = current.modes
-            key = tuple(released), bool(modes.hooks and modes.hooks.inspects)
+            key = released, bool(modes.hooks and modes.hooks.inspects)
             plan = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
             outcome = plan.run(payloads, scalars, modes, lambda p: self._locate(p, plan))
-        except BaseException:
-            for index in released:
-                buffer = payloads[self._input_slots[index]]
-                if not is_donated(buffer):
-                    cells[index]._value = holding(buffer, owned=True)
+            for slot, buffer in zip(plan.output_slots, outcome.outputs, strict=True):
+                values[slot] = holding(buffer, True, self._entries[slot][0].type)
+            for position, spoiler in (outcome.spoiled or {}).items():
+                slot = plan.output_slots[position]
+                values[slot] = promise(values[slot].type, None, 0)
+                values[slot].error = spoiler
+            for index, slot in self.writes:
+                cells[index]._value = values[slot]
+        except BaseException as error:
+            self._restore(cells, payloads, error)
             raise
-        for slot, buffer in zip(plan.output_slots, outcome.outputs, strict=True):
-            values[slot] = holding(buffer, True, self._entries[slot][0].type)
-        for position, error in (outcome.spoiled or {}).items():
-            slot = plan.output_slots[position]
-            values[slot] = promise(values[slot].type, None, 0)
-            values[slot].error = error
-        for index, slot in self.writes:
-            cells[index]._value = values[slot]
+        if plan.recycled:
+            plan.recycle(payloads)
         outcome.checked()
         return [values[slot] for slot in self._result_slots]
 
-    def _release(self, cells: list[Cell], values: dict[int, Value], released: list[int]) -> None:
+    def _release(self, cells: list[Cell], values: dict[int, Value]) -> tuple[int, ...]:
         """Let go of the values that will be overwritten. Those that then die can be donated."""
+        released = []
         with lock:
             for index in self._donors:
                 value: Value | None = values.pop(self._input_slots[index])
@@ -167,6 +171,17 @@ class Recording:
                     value.owned, cells[index]._value = True, value
                 else:
                     released.append(index)
+        return tuple(released)
+
+    def _restore(self, cells: list[Cell], payloads: list[Any], error: BaseException) -> None:
+        """Give each cell that is still empty its buffer again, or the reason why that is gone."""
+        for index in self._donors:
+            cell, buffer = cells[index], payloads[self._input_slots[index]]
+            if cell._value.buffer is None and not cell._is_spoiled():
+                if is_donated(buffer):
+                    cell._value.error = error
+                else:  # the value that it was taken from may live on in a copy
+                    cell._value = holding(buffer, owned=False)
 
     def _plan(self, released: tuple[int, ...], inspected: bool) -> Plan:
         nodes = [entry[0] for entry in self._entries]

@@ -20,8 +20,8 @@ from opfuse_lowering.status import OpError, OpStatus
 def mode_scope(**changes: Any) -> Iterator[None]:
     """Change some modes. Queued ops run under the modes that they were called in."""
     outer = current.modes
-    queue.change_modes(outer._replace(**changes))
     try:
+        queue.change_modes(outer._replace(**changes))
         yield
     except BaseException as error:
         try:

@@ -82,8 +82,8 @@ def fit(
                     if is_stopped("validation_done", _milliseconds_since(started)):
                         break
             return progress.curve()
-    except BaseException:
-        trainer.publish()
+    except BaseException as error:
+        trainer.recover(error)
         raise
     finally:
         trainer.release_spares()

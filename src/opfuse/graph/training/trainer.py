@@ -1,14 +1,13 @@
 """Gradients and training steps of one model, and the buffers that the steps reuse."""
 
 import copy
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from opfuse.compiler.buffers import on_device, private_copy
+from opfuse.compiler.buffers import failure_of, on_device, private_copy
 from opfuse.compiler.placement import place_of, put, put_like
 from opfuse.compiler.program import Program
 from opfuse.graph.cache import BoundedCache
@@ -61,7 +60,10 @@ class Trainer:
         self._progress: _Progress | None = None
         self._spares: list[Any] | None = None
         self._given: ConfigLike | None = None
-        self._lock = threading.RLock()
+        self._lock = session.lock
+        self._failure: RuntimeError | None = (
+            None  # what took the newest weights, until it is reported
+        )
 
     def gradients(
         self, feeds: Mapping[str, Any], wrt: Sequence[str], losses: tuple[str, ...]
@@ -139,10 +141,13 @@ class Trainer:
         with self._lock:
             plan = self._progress.plan if self._progress else self.plan()
             fed = _captured(plan.objective.fed(feeds))
-            progress = self._progress or self._take_over(plan)
-            _, stored, state, iteration, epoch, _ = progress
+            stored = self._progress.stored if self._progress else self._model.arrays
             found, values = plan.objective.prepare(stored, fed)
             program, in_place = self._step_program(plan, found)
+            if self._failure:
+                raise self._failure
+            progress = self._progress or self._take_over(plan)
+            _, _, state, iteration, epoch, _ = progress
             spares = [] if in_place else self._spares or [_blank(array) for array in state]
             self._spares = None
             *following, loss = launch(
@@ -174,7 +179,9 @@ class Trainer:
         """Bring the model up to date. If the device lost a step, it stays as it last was."""
         with self._lock:
             progress, model = self._progress, self._model
-            if progress and _is_intact(progress.state):
+            if progress and (failure := failure_of(progress.state)):
+                self._failure = failure
+            elif progress:
                 keys, state = progress.plan.rule.updater.state_keys, iter(progress.state)
                 weights, updater_state = {}, dict(model.updater_state)
                 for name in progress.plan.objective.varied:
@@ -183,6 +190,17 @@ class Trainer:
                 counts = {"iterationCount": progress.iteration, "epochCount": progress.epoch}
                 model.store(weights, updater_state, (model.training_config or {}) | counts)
             self._progress = self._spares = model.before_reading = None
+
+    def recover(self, error: BaseException) -> None:
+        """Bring the model up to date after `error`, and tell there of any steps that it cost."""
+        with self._lock:
+            self.publish()
+            if self._failure:
+                self._failure = None
+                error.add_note(
+                    "The newest weights were lost with this step. "
+                    f"The graph is as it was after {self.counts[0]} iterations."
+                )
 
     def _take_over(self, plan: Plan) -> _Progress:
         stored, updater = self._model.arrays, plan.config.updater
@@ -228,9 +246,11 @@ class Trainer:
         hooks = current.modes.hooks
         in_place = not can_fail and not (hooks and hooks.inspects)
         key = found, plan.rule, in_place
-        program = self._steps.get(key) or self._steps.keep(
-            key, step_program(found.program, plan.objective.varied, plan.rule, in_place)
-        )
+        program = self._steps.get(key)
+        if program is None:
+            self.publish()  # a new kind of batch may not fit in memory, and would take the weights
+            program = step_program(found.program, plan.objective.varied, plan.rule, in_place)
+            self._steps.keep(key, program)
         return program, in_place
 
 
@@ -255,14 +275,6 @@ def _resharded(array: Any, sharding: Any) -> Any:
 
 def _blank(array: jax.Array) -> Any:
     return put_like(np.zeros(array.shape, array.dtype), array)
-
-
-def _is_intact(state: list[jax.Array]) -> bool:
-    try:
-        jax.block_until_ready(state)
-    except RuntimeError:  # donated to a launch that gave nothing back, or that failed
-        return False
-    return True
 
 
 def _updater_class(data: Mapping[str, Any]) -> Any:

@@ -1,0 +1,87 @@
+"""Shapes that never repeat must not use up memory or memory maps."""
+
+import gc
+import itertools
+import sys
+import weakref
+from collections import OrderedDict
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.extend.core import Jaxpr
+
+import opfuse as of
+from bench import soak
+from opfuse.compiler import executable, residue
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch):
+    monkeypatch.setattr(executable, "_cache", OrderedDict())
+    monkeypatch.setattr(executable, "_misses", itertools.count(1))
+
+
+def live_executables():
+    return len(jax.devices()[0].client.live_executables())
+
+
+def negate(length):
+    assert np.asarray(-of.array(np.ones(length, "f4"))).sum() == -length
+
+
+def test_no_door_keeps_an_executable_that_the_cache_has_dropped(monkeypatch):
+    monkeypatch.setattr(executable, "MAX_EXECUTABLES", 2)
+    doors, functions = soak.doors(), weakref.WeakSet()
+    for door, shape in zip([*doors, doors[0]], soak.shapes(), strict=False):
+        door(np.ones(shape, "f4"))
+        functions.update(each.function.__wrapped__ for each in executable._cache.values())
+    gc.collect()
+    assert len(functions) == 2
+
+
+def test_the_traces_of_jax_functions_are_released_and_the_callers_are_not(monkeypatch):
+    traces = []
+    callers = jax.jit(lambda x: traces.append(x) or jnp.sin(x))
+    callers(1.0)
+    monkeypatch.setattr(executable, "MAX_EXECUTABLES", 2)
+
+    def shapes_traced():
+        gc.collect()
+        jaxprs = [each for each in gc.get_objects() if type(each) is Jaxpr]
+        return {v.aval.shape for each in jaxprs for v in each.invars if hasattr(v.aval, "shape")}
+
+    lengths = range(7001, 7007)
+    for length in lengths:
+        negate(length)
+    assert (lengths[-1],) in shapes_traced()
+    assert (lengths[0],) not in shapes_traced()
+    callers(1.0)
+    assert len(traces) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits them")
+def test_maps_are_short_beyond_a_share_of_the_limit(monkeypatch):
+    assert not residue.is_short_of_maps()
+    monkeypatch.setattr(residue, "_MAX_SHARE_OF_MAPS", 0)
+    assert residue.is_short_of_maps()
+
+
+def test_executables_are_freed_when_maps_run_short(monkeypatch):
+    gc.collect()
+    limit = live_executables() + 6
+    monkeypatch.setattr(residue, "is_short_of_maps", lambda: live_executables() > limit)
+    for length in range(9000, 9008):
+        x = of.array(np.ones(length, "f4")) + 1
+        of.sync()
+        x += 1  # JAX 0.12 keeps an executable that donates
+        assert np.asarray(x)[0] == 3
+        assert live_executables() <= limit + 4
+
+
+@pytest.mark.parametrize(("rise", "is_flat"), [(0, True), (0.1, True), (5, False)])
+def test_the_soak_looks_at_the_last_third(rise, is_flat):
+    sizes = [30 * t if t < 19 else 570 + rise * (t - 19) for t in range(30)]
+    samples = [soak.Sample(t, 0, 0, size, 0) for t, size in enumerate(sizes)]
+    assert (soak.growth(samples, "megabytes") <= soak.FLAT) == is_flat
