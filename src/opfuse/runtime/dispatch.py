@@ -4,6 +4,7 @@ Tracers join the caller's trace. JAX arrays are launched at once and give JAX ar
 is queued and gives NDArrays.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -28,10 +29,14 @@ from opfuse_lowering.status import OpError, OpStatus
 
 
 class Symbolic:
-    """An operand that has no elements yet, and so records the calls that it is part of."""
+    """An operand that has no elements yet, and so records the calls that it is part of.
 
+    It is no ABC, which would slow the `isinstance` of every op; mypy enforces the method.
+    """
+
+    @abstractmethod
     def _record(self, op: Op, named: Mapping[str, Any], out: Sequence[Any]) -> Any:
-        raise NotImplementedError
+        """Add the call to what this operand is part of, and return its results."""
 
 
 def _first_symbolic(values: Iterable[Any]) -> Symbolic | None:

@@ -1,6 +1,7 @@
 """Values that change as training goes on. Each follows the iteration, or the epoch, from 0."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
@@ -10,7 +11,7 @@ from opfuse.graph.training.settings import Setting
 Clock = Literal["iteration", "epoch"]
 
 
-class Schedule(Setting):
+class Schedule(Setting, ABC):
     by: Clock = "iteration"
     json_names: ClassVar = {"by": "scheduleType"}
     _lowest: ClassVar[Mapping[str, float]] = {}
@@ -18,8 +19,9 @@ class Schedule(Setting):
     def __call__(self, iteration: int, epoch: int = 0) -> float:
         return self.at(epoch if self.by == "epoch" else iteration)
 
+    @abstractmethod
     def at(self, count: int) -> float:
-        raise NotImplementedError
+        """The value after `count` iterations or epochs."""
 
     def __post_init__(self) -> None:
         self._require(self.by in ("iteration", "epoch"), "by", "'iteration' or 'epoch'")

@@ -11,7 +11,6 @@ from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.types import SCALAR_TYPES
 from opfuse.graph.training.config import TrainingConfig
 from opfuse.graph.training.regularization import L1, L2, Regularization, WeightDecay
-from opfuse.graph.training.schedules import Schedule
 from opfuse.graph.training.updaters import Updater
 from opfuse_lowering import Array, registry
 from opfuse_lowering.binding import bind
@@ -56,13 +55,13 @@ class Rule(NamedTuple):
 def step_scalars(config: TrainingConfig, iteration: int, epoch: int) -> list[float]:
     """The iteration, the updater's hyperparameters and each regularisation's coefficient."""
     values = {
-        name: value(iteration, epoch) if isinstance(value, Schedule) else value
+        name: value(iteration, epoch) if callable(value) else value
         for name, value in vars(config.updater).items()
     }
     scalars = [float(iteration), *values.values()]
     for each in config.regularization:
         value = each.coefficient
-        value = value(iteration, epoch) if isinstance(value, Schedule) else value
+        value = value(iteration, epoch) if callable(value) else value
         is_scaled = isinstance(each, WeightDecay) and each.apply_learning_rate
         scalars.append(value * values.get("learning_rate", 1.0) if is_scaled else value)
     return scalars
