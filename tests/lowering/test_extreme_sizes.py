@@ -80,7 +80,8 @@ def test_percentile_0_is_the_least_of_more_than_float32_counts():
 
 @pytest.mark.sweep
 def test_the_last_of_more_bins_than_float32_counts_is_filled():
-    counts = of.ops.histogram(np.float32([0, 1]), 2**24 + 4)
+    ends = np.float32([0, 1])
+    counts = of.ops.histogram_fixed_width(ends, ends, 2**24 + 4)
     assert (counts[0], counts[-1]) == (1, 1)
 
 

@@ -164,7 +164,7 @@ def percentile(
     # In a row that is too long for that, it would miss even the smallest.
     counting = np.dtype("float32") if last <= _FLOAT32_COUNTS_TO else available(np.float64)
     share = numerics.true_divide(jnp.asarray(q, counting).astype(available(np.float64)), 100)
-    distance = numerics.opaque(np.array(last, counting) * (1 - share).astype(counting))
+    distance = numerics.opaque((1 - share).astype(counting) * last)
     to_whole = {"lower": lax.ceil, "higher": lax.floor, "nearest": lax.round}[interpolation]
     rank = jnp.maximum(last - to_whole(distance).astype(available(np.int64)), 0)
     result = ordering.nth(rows, rank)
