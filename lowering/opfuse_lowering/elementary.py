@@ -134,7 +134,7 @@ def _log_series() -> list[float]:
     """log(1 + x) / x as a polynomial. A series that needs a division would split the kernel."""
     domain = math.sqrt(0.5) - 1, math.sqrt(2) - 1
     fitted = np.polynomial.Chebyshev.interpolate(lambda x: np.log1p(x) / x, 13, domain)
-    return fitted.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return list(fitted.convert(kind=np.polynomial.Polynomial).coef.real)
 
 
 def _narrow_exp(x: Array) -> Array:

@@ -81,7 +81,14 @@ def _single_betainc(a: Array, b: Array, x: Array) -> Array:
         is_moving = jnp.any(jnp.abs(following - value) > 1e-10 * jnp.abs(following))
         return m + 1, numerator * scale, denominator * scale, following, is_moving
 
-    start = (jnp.zeros((), x.dtype), jnp.zeros_like(x), jnp.ones_like(x), jnp.ones_like(x), True)
+    ones = jnp.ones_like(x)
+    start: tuple[Array, ...] = (
+        jnp.zeros((), x.dtype),
+        jnp.zeros_like(x),
+        ones,
+        ones,
+        jnp.array(True),
+    )
     fraction = lax.while_loop(lambda s: s[-1] & (s[0] < _MAX_TERM_PAIRS), advance, start)[3]
     logarithm = (
         a * jnp.log(x) + b * jnp.log1p(-x) + lax.lgamma(a + b) - lax.lgamma(a) - lax.lgamma(b)

@@ -28,8 +28,10 @@ def dense_convolution(x: Array, weights: Array, window: Window, data_format: str
     # JAX 0.10 gets the product's gradient wrong for images that are sharded on two axes.
     if fast_paths.is_spread(x) or fast_paths.is_spread(weights):
         return convolve(x, weights, window, data_format)
-    forms = (partial(form, window=window, data_format=data_format) for form in (_on_cpu, convolve))
-    return fast_paths.on_cpu(*forms, x, weights)
+    fast, portable = (
+        partial(f, window=window, data_format=data_format) for f in (_on_cpu, convolve)
+    )
+    return fast_paths.on_cpu(fast, portable, x, weights)
 
 
 def transposed_convolution(y: Array, weights: Array, window: Window, data_format: str) -> Array:
@@ -38,20 +40,19 @@ def transposed_convolution(y: Array, weights: Array, window: Window, data_format
     def through(form: Callable[..., Array], y: Array, weights: Array) -> Array:
         return transposed(lambda x: form(x, weights, window, data_format), window.shape, y)
 
-    exact, quick = partial(through, _by_product), partial(through, dense_convolution)
-    if fast_paths.is_spread(y) or fast_paths.is_spread(weights):
-        return quick(y, weights)
-    if y.dtype == np.float64 or not fast_paths.is_large(y, MIN_TRANSPOSED_SIZE):
+    exact, quick, portable = (partial(through, f) for f in (_by_product, _on_cpu, convolve))
+    if window.taps == 1 or 0 in (*window.shape, y.size, weights.size):
         return exact(y, weights)
+    if fast_paths.is_spread(y) or fast_paths.is_spread(weights):
+        return portable(y, weights)
+    if y.dtype == np.float64 or not fast_paths.is_large(y, MIN_TRANSPOSED_SIZE):
+        return fast_paths.on_cpu(exact, portable, y, weights)
 
     def value(y: Array, weights: Array) -> Array:
         # A convolution multiplies weights by the zeros between strides; a product does not.
         # This loop runs once or never, and unlike a branch it copies nothing.
         start = ~jnp.isfinite(weights).all(), quick(y, weights)
-        return lax.while_loop(lambda s: s[0], lambda _: (False, exact(y, weights)), start)[1]
-
-    def in_y(y: Array, weights: Array) -> Array:
-        return through(convolve, y, weights)
+        return lax.while_loop(lambda s: s[0], lambda s: (~s[0], exact(y, weights)), start)[1]
 
     def in_weights(y: Array, weights: Array) -> Array:
         """Written so that the gradient is a convolution's own: XLA aborts on some other forms."""
@@ -61,7 +62,7 @@ def transposed_convolution(y: Array, weights: Array, window: Window, data_format
 
         return transposed(gradient, window.shape, weights)
 
-    return bilinear(value, in_y, in_weights)(y, weights)
+    return fast_paths.on_cpu(bilinear(value, portable, in_weights), portable, y, weights)
 
 
 def _on_cpu(x: Array, weights: Array, window: Window, data_format: str) -> Array:
