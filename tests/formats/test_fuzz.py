@@ -7,6 +7,7 @@ import pytest
 
 import opfuse as of
 from opfuse.api.graph import require_supported
+from opfuse.formats.array_files import read_array
 from opfuse.formats.nd4j_binary import dump_array, parse_array
 from opfuse.formats.samediff_reader import parse_model
 from opfuse.graph.schedule import schedule
@@ -56,3 +57,16 @@ def test_arrays():
         except of.FormatError:
             refused += 1
     assert 0 < refused < 2000
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_npz_never_gives_other_values(save, tmp_path):
+    file, x, refused = io.BytesIO(), np.arange(40.0), 0
+    save(file, x=x)
+    for mutant in mutants(file.getvalue(), 500, seed=0):
+        (tmp_path / "x.npz").write_bytes(mutant)
+        try:
+            np.testing.assert_array_equal(read_array(tmp_path / "x.npz"), x, strict=True)
+        except of.FormatError:
+            refused += 1
+    assert 0 < refused < 500

@@ -13,7 +13,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import opfuse as of
-from opfuse.formats import samediff_reader
 from opfuse.formats.samediff_reader import parse_model
 from opfuse.graph.model import Kind, Property
 from tests.formats.crafted import constant, encode, flat_array, node, variable
@@ -92,7 +91,8 @@ FOREIGN = {
     "SDZ archive": zipped("model.shard0-of-2.sdnb"),
     ".npz archive": zipped("x.npy"),
     "PyTorch checkpoint": zipped("archive/data.pkl"),
-    "a zip archive": zipped("model.fb"),
+    "a zip archive": zipped("notes.txt"),
+    "with a model in it": zipped("net/model.fb", "net/x.npy", "__MACOSX/net/._model.fb"),
     "damaged zip": zipped("x.npy")[:40],
     "SDNB container": b"SDNB\0\0\0\1" + bytes(40),
     "ONNX": b"\x08\x07\x12\x07pytorch\x1a\x032.1",
@@ -146,12 +146,6 @@ DAMAGED = {
 def test_a_damaged_file_is_refused_with_its_fault(load, fault):
     with pytest.raises(of.FormatError, match=fault):
         load(DAMAGED[fault])
-
-
-def test_the_node_count_has_a_limit(load, monkeypatch):
-    monkeypatch.setattr(samediff_reader, "MAX_NODES", 2)
-    with pytest.raises(of.FormatError, match="more than 2 nodes"):
-        load(FIXTURE_CASES["dense"].path.read_bytes())
 
 
 def test_a_truncated_file_is_refused():

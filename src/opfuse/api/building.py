@@ -9,8 +9,6 @@ from opfuse.graph.building.builder import Builder
 from opfuse.graph.building.values import GraphValue
 from opfuse.graph.model import Kind
 from opfuse.graph.session import Session
-from opfuse.runtime.functions import name_arguments
-from opfuse_lowering import registry
 
 
 class GraphBuilding:
@@ -38,8 +36,7 @@ class GraphBuilding:
 
     def op(self, name: str, /, *positional: Any, **keywords: Any) -> Any:
         """Add a call of the op `name`. Unlike `of.ops`, this needs no operand from the graph."""
-        op = registry.find(name)
-        return self._builder.call(op, name_arguments(op, positional, keywords))
+        return self._builder.apply(name, *positional, **keywords)
 
     def cond(
         self,

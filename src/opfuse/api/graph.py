@@ -26,15 +26,17 @@ from opfuse.graph.listening import attended, audience_of, differentiating, is_li
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
+from opfuse.graph.steps import MAX_NESTING
 from opfuse.graph.training import fitting
 from opfuse.graph.training.config import ConfigLike, TrainingConfig
 from opfuse.graph.training.objective import loss_names, trainable_names
 from opfuse.graph.training.progress import LossCurve
 from opfuse.graph.training.trainer import Trainer
-from opfuse.graph.validation import unsupported_ops
+from opfuse.graph.validation import may_nest_too_deep, unsupported_ops
 from opfuse.runtime.listener import Listener, Operation
 from opfuse.runtime.ndarray import NDArray, wrap
 from opfuse.runtime.value import holding
+from opfuse_lowering import OpError
 
 Names = str | GraphValue | Iterable[str | GraphValue] | None
 
@@ -250,7 +252,14 @@ def load(path: str | os.PathLike[str], device: Target | None = None) -> Graph:
     sharding = None if device is None else sharding_for(device)
     model = read_model(path)
     require_supported(model, os.fspath(path))
-    return Graph(model) if sharding is None else Graph(model).to(sharding)
+    graph = Graph(model)
+    if may_nest_too_deep(model):
+        try:
+            graph.needs()
+        except OpError as error:  # any other fault may spare the outputs that will be asked for
+            if f"more than {MAX_NESTING} deep" in error.cause:
+                raise FormatError(f"{os.fspath(path)} is past a limit: {error.cause}") from None
+    return graph if sharding is None else graph.to(sharding)
 
 
 def require_supported(model: Model, source: str) -> None:

@@ -39,11 +39,15 @@ def code_of(dtype: np.dtype | None) -> int:
     return 0 if dtype is None else STRING_CODE if dtype.kind == "U" else CODES[dtype]
 
 
+def check_rank(rank: int, what: str = "an array") -> None:
+    if not 0 <= rank <= MAX_RANK:
+        raise FormatError(f"{what} has rank {rank}; the limit is {MAX_RANK}")
+
+
 def read_layout(shape_info: Sequence[int]) -> Layout:
     """ND4J's empty array of rank 0, which is no scalar, has shape (0,)."""
     rank = shape_info[0] if len(shape_info) else -1
-    if not 0 <= rank <= MAX_RANK:
-        raise FormatError(f"an array has rank {rank}; the limit is {MAX_RANK}")
+    check_rank(rank)
     if len(shape_info) < 2 * rank + 4:
         raise FormatError(f"an array of rank {rank} has only {len(shape_info)} shape entries")
     shape = tuple(shape_info[1 : 1 + rank])
@@ -56,8 +60,7 @@ def read_layout(shape_info: Sequence[int]) -> Layout:
 
 def shape_info(shape: Sequence[int], dtype: np.dtype) -> list[int]:
     """The shape-info of a C-ordered array."""
-    if len(shape) > MAX_RANK:
-        raise FormatError(f"ND4J's files cannot hold rank {len(shape)}; the limit is {MAX_RANK}")
+    check_rank(len(shape))
     options = _TYPE_BITS[dtype.name.removeprefix("u")] | _UNSIGNED_BIT * (dtype.kind == "u")
     if 0 in shape:
         return [len(shape), *shape, *[0] * len(shape), options | _EMPTY_BIT, 0, ord("c")]

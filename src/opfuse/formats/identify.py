@@ -5,9 +5,11 @@ import zipfile
 import zlib
 from typing import Any
 
+NPY, NPZ, ND4J_ARRAY = "a NumPy .npy array", "a NumPy .npz archive", "one array from Nd4j.write"
+
 _BY_PREFIX = {
     b"SDNB": "an SDNB container, from a release of ND4J after 1.0.0-M2.1",
-    b"\x93NUMPY": "a NumPy .npy array",
+    b"\x93NUMPY": NPY,
     b"\x89HDF\r\n": "an HDF5 file, such as a Keras model",
     b"\x1f\x8b\x08": "a gzip file; unpack it first",
     b"\xfd7zXZ\x00": "an xz file; unpack it first",
@@ -22,7 +24,8 @@ _BY_PREFIX = {
 _BY_MEMBER = {
     "configuration.json": "a DL4J network (MultiLayerNetwork or ComputationGraph) in a zip",
     ".sdnb": "an SDZ archive, from a release of ND4J after 1.0.0-M2.1",
-    ".npy": "a NumPy .npz archive",
+    ".fb": "a zip archive with a model in it; unpack it first",
+    ".npy": NPZ,
     "data.pkl": "a PyTorch checkpoint",
     ".weights.h5": "a Keras model",
 }
@@ -31,7 +34,7 @@ _HEAD_BYTES = 512
 ARRAY_MODES = ("MIXED_DATA_TYPES", "LONG_SHAPE", "JAVACPP", "HEAP", "DIRECT")
 
 
-def starts_with_array(head: bytes) -> bool:
+def _starts_with_array(head: bytes) -> bool:
     """Whether these are the first bytes that `Nd4j.write` writes."""
     return head.startswith(tuple(len(mode).to_bytes(2) + mode.encode() for mode in ARRAY_MODES))
 
@@ -46,9 +49,9 @@ def identify(data: Any) -> str | None:
     for prefix, description in _BY_PREFIX.items():
         if head.startswith(prefix):
             return description
-    if starts_with_array(head):
-        return "one array from Nd4j.write"
-    if starts_with_array(head[1:]):
+    if _starts_with_array(head):
+        return ND4J_ARRAY
+    if _starts_with_array(head[1:]):
         return "an ND4J DataSet"
     if head[4:8] == b"TFL3":
         return "a TensorFlow Lite model"
@@ -75,6 +78,8 @@ def _identify_zip(data: Any) -> str:
             names = archive.namelist()
     except (zipfile.BadZipFile, zlib.error, ValueError, NotImplementedError, OverflowError):
         return "a damaged zip archive"
+    if not names:  # as `np.savez` writes for no arrays
+        return NPZ
     if "model" in names:
         return _BY_MEMBER[".sdnb"]
     found = (what for ending, what in _BY_MEMBER.items() if any(n.endswith(ending) for n in names))

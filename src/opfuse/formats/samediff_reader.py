@@ -10,14 +10,12 @@ from typing import Any, TypeVar, get_args
 
 from opfuse.compiler.buffers import on_device
 from opfuse.formats import schema
-from opfuse.formats.arrays import MAX_RANK, dtype_of, read_flat_array
+from opfuse.formats.arrays import check_rank, dtype_of, read_flat_array
 from opfuse.formats.errors import FormatError
 from opfuse.formats.identify import identify
 from opfuse.formats.tables import Fields, read_root
 from opfuse.graph.model import STRING, Kind, Model, Node, OpType, Property, PropertyKind, Variable
 from opfuse.graph.validation import find_cycle
-
-MAX_NODES = 1_000_000
 
 _LARGE_BYTES = 1 << 20
 _NODE_LISTS = (
@@ -44,7 +42,10 @@ def parse_model(data: Any, source: str) -> Model:
     if seeming := identify(data):
         raise FormatError(f"{source} is not a SameDiff file: it seems to be {seeming}")
     try:
-        return _model(read_root(data, schema.GRAPH), data)
+        offsets = read_root(data, schema.OUTLINE)["nodes"]
+        if offsets is None or len(offsets) <= schema.MAX_NODES:
+            return _model(read_root(data, schema.GRAPH), data)
+        cause = f"{source} has {len(offsets):,} nodes; the limit is {schema.MAX_NODES:,}"
     except FormatError as error:
         cause = f"{source} is a damaged or truncated SameDiff file, or not one at all: {error}"
     raise FormatError(cause)
@@ -53,8 +54,6 @@ def parse_model(data: Any, source: str) -> Model:
 def _model(graph: Fields, data: Any) -> Model:
     if graph["variables"] is None and graph["nodes"] is None:
         raise FormatError("it has neither variables nor nodes")
-    if len(graph["nodes"] or ()) > MAX_NODES:
-        raise FormatError(f"it has more than {MAX_NODES:,} nodes")
     model = Model(training_config=_training_config(graph["training_config"]))
     names: dict[int, dict[int, str]] = {}  # by node id and output index
     for fields in graph["variables"] or ():
@@ -95,8 +94,7 @@ def _add_variable(model: Model, fields: Fields) -> Variable:
         raise FormatError(f"a variable's name is missing or repeated: {name!r}")
     dtype = dtype_of(fields["dtype"])
     shape = None if fields["shape"] is None else _tuple(fields["shape"])
-    if shape and len(shape) > MAX_RANK:
-        raise FormatError(f"{name!r} has rank {len(shape)}; the limit is {MAX_RANK}")
+    check_rank(len(shape or ()), repr(name))
     if fields["array"] and kind is not Kind.ARRAY:
         try:
             array = read_flat_array(fields["array"], dtype)
@@ -129,6 +127,7 @@ def _node(fields: Fields, names: dict[int, dict[int, str]]) -> Node:
         scalar=fields["scalar"] and read_flat_array(fields["scalar"]),
         properties={each["name"]: _property(each) for each in fields["properties"] or ()},
         named=None,
+        unsavable=None,
         **{key: _tuple(fields[key]) for key in _NODE_LISTS},
     )
 

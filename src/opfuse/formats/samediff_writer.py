@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opfuse.formats import schema
-from opfuse.formats.arrays import code_of, flat_array
+from opfuse.formats.arrays import check_rank, code_of, flat_array
 from opfuse.formats.atomic import replacing
 from opfuse.formats.errors import FormatError
 from opfuse.formats.table_writer import write_root
@@ -33,6 +33,8 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def _graph(model: Model) -> Fields:
+    if len(model.nodes) > schema.MAX_NODES:
+        raise FormatError(f"it has {len(model.nodes):,} nodes; the limit is {schema.MAX_NODES:,}")
     ids: Ids = {
         name: {"first": number, "second": index}
         for number, node in enumerate(model.nodes, 1)
@@ -65,6 +67,7 @@ def _graph(model: Model) -> Fields:
 
 
 def _variable(model: Model, variable: Variable, ids: Ids) -> Fields:
+    check_rank(len(variable.shape or ()), repr(variable.name))
     stored = model.arrays.get(variable.name)
     return vars(variable) | {
         "id": ids[variable.name],
@@ -75,9 +78,8 @@ def _variable(model: Model, variable: Variable, ids: Ids) -> Fields:
 
 
 def _node(model: Model, node: Node, ids: Ids, is_invariant: bool) -> Fields:
-    if node.named is not None:
-        cause = f"ND4J's argument lists cannot express this call of {node.op_name}"
-        raise FormatError(f"node {node.name!r}: {cause}")
+    if node.unsavable:
+        raise FormatError(f"node {node.name!r}: {node.unsavable}")
     properties = dict(node.properties)
     if logic_role(node) == "enter":
         # ND4J 1.0.0-M2.1 leaves this out of its own files, and then cannot run their loops.

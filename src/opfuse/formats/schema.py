@@ -14,6 +14,7 @@ _BOOL, _INT8, _INT32, _INT64, _FLOAT64 = map(np.dtype, ("?", "i1", "<i4", "<i8",
 
 BIG_ENDIAN = 1
 STRING_CODE = 50
+MAX_NODES = 1_000_000
 
 INT_PAIR: Schema = {"first": _INT32, "second": _INT32}
 
@@ -86,3 +87,6 @@ GRAPH: Schema = {
     "updater_state": [UPDATER_STATE],
     "sequences": [SEQUENCE],
 }
+
+# The graph with only the offsets of its nodes, by which they are counted before any is read.
+OUTLINE: Schema = dict.fromkeys(GRAPH) | {"nodes": [_INT32]}

@@ -111,8 +111,8 @@ class Node:
     control_deps: tuple[str, ...] = ()  # the nodes that it waits for
     variable_control_deps: tuple[str, ...] = ()  # the variables that it waits for
     control_dep_for: tuple[str, ...] = ()
-    # Only for a built call that ND4J's lists cannot express. It runs, but cannot be saved.
-    named: Mapping[str, Any] | None = None
+    named: Mapping[str, Any] | None = None  # only for a built call that the lists cannot express
+    unsavable: str | None = None  # why no file can give ND4J this built call; it still runs
 
     def values_of(self, name: str) -> tuple[Any, ...]:
         """The values of a property; none if it is absent or null."""

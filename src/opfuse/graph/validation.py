@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from opfuse.graph.model import Model, Node
 from opfuse.graph.resolution import find_op, logic_role
+from opfuse.graph.steps import MAX_NESTING
 from opfuse_lowering import OpError
 from opfuse_lowering.left_out import LEFT_OUT
 
@@ -28,6 +29,11 @@ def unsupported_ops(model: Model) -> dict[str, list[str]]:
 def _describe(node: Node) -> str:
     name = node.op_name or f"{node.op_type.name} {node.op_number}"
     return f"{name} ({LEFT_OUT[name]})" if name in LEFT_OUT else name
+
+
+def may_nest_too_deep(model: Model) -> bool:
+    """Each level of branches or loops takes a switch, so most models cannot."""
+    return sum(logic_role(node) == "switch" for node in model.nodes) > MAX_NESTING
 
 
 def find_cycle(model: Model) -> list[str] | None:

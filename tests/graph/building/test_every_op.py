@@ -46,7 +46,7 @@ def test_a_saved_node_gives_what_the_op_gives(name, feed_all, tmp_path):
         graph, feeds, results = build(record, sample, feed_all)
         if feed_all and len(feeds) == len(build(record, sample)[1]):
             continue
-        if graph.model.nodes[-1].named is None:
+        if not any(node.unsavable for node in graph.model.nodes):
             graph.save(tmp_path / "model.fb")
             graph = of.load(tmp_path / "model.fb")
         outputs = graph.run(feeds, [result.name for result in results]).values()

@@ -14,6 +14,7 @@ from opfuse.graph.building.inference import infer_call, leaves, loaded_shape
 from opfuse.graph.building.java import with_shape
 from opfuse.graph.building.nodes import draft_node
 from opfuse.graph.building.operands import plain_array, settled_arguments
+from opfuse.graph.building.rewrites import REWRITES
 from opfuse.graph.building.values import GraphValue, Shape
 from opfuse.graph.feeds import as_array, unknown_name
 from opfuse.graph.model import STRING, Kind, Node, Variable
@@ -21,8 +22,10 @@ from opfuse.graph.resolution import logic_role
 from opfuse.graph.session import Session
 from opfuse.graph.symbols import Operand
 from opfuse.runtime import sites
-from opfuse_lowering import OpError, OpStatus
+from opfuse.runtime.functions import name_arguments
+from opfuse_lowering import OpError, OpStatus, registry
 from opfuse_lowering.dtypes import as_dtype
+from opfuse_lowering.encoding import completed
 from opfuse_lowering.name_hash import name_hash
 from opfuse_lowering.op import Op
 
@@ -91,8 +94,13 @@ class Builder:
                 self._declare(variable, _open_shape(variable.shape))
         return self._values[name]
 
-    def call(self, op: Op, named: Mapping[str, Any]) -> Any:
-        """Add a node for the op. Returns its result, or a tuple of them."""
+    def apply(self, op_name: str, /, *positional: Any, **keywords: Any) -> Any:
+        """`call`, for an op's name and the arguments of its function."""
+        op = registry.find(op_name)
+        return self.call(op, name_arguments(op, positional, keywords))
+
+    def call(self, op: Op, named: Mapping[str, Any], as_given: bool = False) -> Any:
+        """Add a node for the op, or unless `as_given` its rewrite. Returns a result or a tuple."""
         with self.undoing_errors(op.name):
             if logic_role(Node("", op.name)):
                 raise OpError("build control flow with `Graph.cond` and `Graph.while_loop`")
@@ -101,6 +109,9 @@ class Builder:
                 if isinstance(value, GraphValue):
                     self.require_usable(value)
             trial, shapes = infer_call(op, named)
+            rewrite = None if as_given else REWRITES.get(op.name)
+            if rewrite and (rewritten := rewrite(self, **completed(op, named))) is not None:
+                return rewritten
             node, operands = draft_node(op, trial)
             inputs = [
                 trial.values[x] if isinstance(x, Operand) else self.stored(Kind.CONSTANT, None, x)

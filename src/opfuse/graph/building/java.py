@@ -38,13 +38,15 @@ _DTYPE_NAMES = {
 
 
 def equivalent(op: Op, named: Named) -> tuple[Op, Named]:
-    """The same call of another op, where Java has a class for that one alone."""
+    """The same call, as the op that Java has a class for, with axes as that class needs them."""
     if op.name in _STATISTICS:
         return registry.find(_STATISTICS[op.name]), named
     if op.name.startswith("to_") and op.name[3:] in _CASTS:
         return registry.find("cast"), {**named, "dtype": np.dtype(_CASTS[op.name[3:]])}
-    if op.name == "transpose" and (is_opaque(named["axes"]) or named["axes"]):
-        return registry.find("permute"), named
+    if op.name in ("transpose", "permute") and (is_opaque(axes := named["axes"]) or axes):
+        # With a negative axis, ND4J returns its input.
+        axes = axes if is_opaque(axes) else tuple(axis % len(axes) for axis in axes)
+        return registry.find("permute"), {**named, "axes": axes}
     return op, named
 
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from opfuse.graph.building import java
 from opfuse.graph.building.inference import Trial, replaced, result_types
+from opfuse.graph.building.java_faults import java_fault
 from opfuse.graph.building.operands import with_typed_numbers
 from opfuse.graph.model import Input, Node, OpType
 from opfuse.graph.resolution import family_of, find_op
 from opfuse.graph.stager import NeedsHost
 from opfuse.graph.symbols import Operand
 from opfuse_lowering import Arguments, OpError, registry
-from opfuse_lowering.axes import WHOLE_ARRAY
+from opfuse_lowering.axes import WHOLE_ARRAY, normalize_axes
 from opfuse_lowering.binding import SCALARS
 from opfuse_lowering.dtypes import CODES
 from opfuse_lowering.encoding import completed, encode
@@ -37,6 +38,22 @@ class Draft(NamedTuple):
 def draft_node(op: Op, trial: Trial) -> Draft:
     """The first form that gives the trial's results and that ND4J's lists can hold."""
     op, named = java.equivalent(op, completed(op, trial.named))
+    node, inputs = _first_form(op, named, trial)
+    if len(node.dimensions) > 1 and min(node.dimensions) < 0:
+        node = _with_axes_from_the_front(node, inputs[0], trial)
+    return Draft(replace(node, unsavable=node.unsavable or java_fault(op.name, named)), inputs)
+
+
+def _with_axes_from_the_front(node: Node, x: Any, trial: Trial) -> Node:
+    """ND4J may reduce the whole array if one of several axes is negative."""
+    shape = (trial.values[x] if isinstance(x, Operand) else x).shape
+    if shape is None:
+        cause = "ND4J misreads a negative axis among several; declare the operand's rank"
+        return replace(node, unsavable=cause)
+    return replace(node, dimensions=normalize_axes(node.dimensions, len(shape)))
+
+
+def _first_form(op: Op, named: Mapping[str, Any], trial: Trial) -> Draft:
     for place, form, renamed in _legacy_calls(op, named):
         arguments = encode(form, with_typed_numbers(form, renamed))
         draft = arguments and _legacy(place, form, arguments, renamed)
@@ -46,7 +63,8 @@ def draft_node(op: Op, trial: Trial) -> Draft:
         return _declarable(op, arguments)
     inputs = list(trial.values)
     placed = replaced(named, Operand, lambda operand: Input(inputs.index(operand)))
-    return Draft(Node("", op.name, named=placed), inputs)
+    cause = f"ND4J's argument lists cannot express this call of {op.name}"
+    return Draft(Node("", op.name, named=placed, unsavable=cause), inputs)
 
 
 def _legacy_calls(

@@ -9,8 +9,7 @@ from opfuse.graph.building.indexing import index_calls
 from opfuse.graph.feeds import describe
 from opfuse.graph.model import Variable
 from opfuse.runtime.dispatch import Symbolic
-from opfuse.runtime.functions import name_arguments
-from opfuse_lowering import OpError, OpStatus, registry
+from opfuse_lowering import OpError, OpStatus
 from opfuse_lowering.binding import SCALARS
 from opfuse_lowering.op import Op
 
@@ -89,8 +88,7 @@ class GraphValue(Symbolic):
         return self._builder.call(op, named)
 
     def _apply(self, name: str, *positional: Any, **keywords: Any) -> "GraphValue":
-        op = registry.find(name)
-        return self._builder.call(op, name_arguments(op, positional, keywords))
+        return self._builder.apply(name, *positional, **keywords)
 
     __add__, __radd__ = _binary("add", "add")
     __sub__, __rsub__ = _binary("subtract", "reversesubtract")
