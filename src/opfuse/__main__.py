@@ -1,5 +1,7 @@
 """The `opfuse` command, as a process of its own."""
 
+import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -9,7 +11,13 @@ from opfuse.cli.main import main
 
 def start() -> NoReturn:
     keep_compiled_programs()
-    sys.exit(main())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a partial file is removed
+    status = main()
+    try:
+        sys.stdout.flush()
+    except OSError:  # `main` has dealt with it, but Python would complain on its own last flush
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
 
 
 if __name__ == "__main__":

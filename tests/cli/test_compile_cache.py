@@ -33,6 +33,15 @@ def test_a_second_run_compiles_nothing(tmp_path):
     assert "cache hit for 'jit_opfuse_program'" in run(tmp_path)
 
 
+def test_a_truncated_entry_does_no_harm(tmp_path):
+    run(tmp_path)
+    entries = list((tmp_path / "opfuse" / "compiled").glob("*-cache"))
+    for entry in entries:
+        os.truncate(entry, 100)
+    assert entries
+    assert "Warning" not in run(tmp_path)
+
+
 def test_a_folder_that_others_can_write_to_is_not_used(tmp_path):
     folder = tmp_path / "opfuse" / "compiled"
     folder.mkdir(parents=True)

@@ -56,6 +56,14 @@ def test_run_takes_and_gives_single_arrays(opfuse, suffix, is_named):
     np.testing.assert_allclose(of.read_array(f"out{suffix}"), wanted, rtol=1e-4, strict=True)
 
 
+@pytest.mark.parametrize("feed", ["in.npz", "in=in.npz"])
+def test_run_takes_an_npz_of_one_unnamed_array_and_any_case_of_suffix(opfuse, feed):
+    np.savez_compressed("in.npz", DENSE.arrays("inputs")["in"])
+    assert opfuse("run", DENSE.path, "--feed", feed, "--save", "OUT.NPY")[0] == 0
+    wanted = DENSE.arrays("expected")["out"]
+    np.testing.assert_allclose(np.load("OUT.NPY"), wanted, rtol=1e-4, strict=True)
+
+
 def test_run_prints_the_default_outputs(opfuse):
     status, printed, _ = opfuse("run", DENSE.path, "--feed", DENSE.folder / "inputs.npz")
     assert status == 0
@@ -85,6 +93,10 @@ INPUTS = ("--feed", DENSE.folder / "inputs.npz")
             2,
             "can hold one array",
         ),
+        (["run", DENSE.path, *INPUTS, "--save", "out.csv"], 2, "not .csv"),
+        (["run", DENSE.path, "--feed", "in=one.npy", "--save", "./one.npy"], 2, "would destroy"),
+        (["export", "kept.npz", "--save", "kept.npz"], 2, "would destroy the input kept.npz"),
+        (["explain", "kept.npz", "--html", "kept.npz"], 2, "would destroy"),
         (["ops", "matmull"], 1, "did you mean matmul"),
     ],
 )

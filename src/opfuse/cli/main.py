@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import jax
 
 from opfuse.cli import commands
 from opfuse.cli.options import UsageError
+from opfuse.diagnostics.explain.table import printable
 from opfuse.formats.errors import FormatError
 from opfuse_lowering import OpError
 
@@ -46,9 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error), MISUSED)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
-    except BrokenPipeError:
-        # The reader has seen enough. Python would complain again on its last flush.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has seen enough
         return FAILED
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
@@ -58,5 +56,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = FAILED) -> int:
-    print("opfuse: error:", *message.split(), file=sys.stderr)
+    print("opfuse: error:", printable(" ".join(message.split())), file=sys.stderr)
     return status

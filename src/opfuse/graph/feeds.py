@@ -28,10 +28,9 @@ def as_array(variable: Variable, data: Any) -> Any:
         return data
     if place_of(data):
         return put_like(as_array(variable, np.asarray(data)), data)
-    try:
-        array = np.asarray(data)
-    except (TypeError, ValueError) as error:
-        raise _bad_feed(variable, f"not an array: {error}") from None
+    array = data if data.__class__ is np.ndarray else _from_foreign(variable, data)
+    if array.dtype.hasobject:  # as pandas gives for columns of several dtypes
+        array = _from_foreign(variable, array.tolist())
     if dtype is not None and dtype == STRING and array.dtype.kind == "U":
         return array
     given = array.dtype.newbyteorder("=")
@@ -46,6 +45,15 @@ def as_array(variable: Variable, data: Any) -> Any:
             cause = f"expected {dtype}, which cannot hold the value {array[lost].flat[0]}"
             raise _bad_feed(variable, cause)
     return converted
+
+
+def _from_foreign(variable: Variable, data: Any) -> np.ndarray:
+    if isinstance(data, np.ndarray) and np.ma.is_masked(data):
+        raise _bad_feed(variable, "it has masked elements; give them a value with `filled`")
+    try:
+        return np.asarray(data)
+    except (TypeError, ValueError, RuntimeError) as error:  # PyTorch raises the last
+        raise _bad_feed(variable, f"not an array: {error}") from None
 
 
 def _bad_feed(variable: Variable, cause: str) -> OpError:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    graph, feeds, outputs = read_job(arguments)
+    graph, feeds, outputs = read_job(arguments, arguments.html)
     report = graph.explain(feeds, outputs)
     report.title = arguments.model
     if arguments.dump:

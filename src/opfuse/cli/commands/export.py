@@ -36,7 +36,7 @@ def _batch_axis(option: str) -> tuple[str, int]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    graph, feeds, outputs = read_job(arguments)
+    graph, feeds, outputs = read_job(arguments, arguments.save)
     batch = {} if arguments.fixed else arguments.batch and dict(arguments.batch)
     platforms = arguments.platform or PLATFORMS
     module = graph.export(arguments.save, feeds, outputs, batch=batch, platforms=platforms)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from opfuse.api.graph import require_supported
+from opfuse.diagnostics.explain.table import printable
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.feeds import describe
 from opfuse.graph.model import Kind, Model
@@ -52,4 +53,5 @@ def _training(model: Model) -> dict[str, object]:
 def _section(title: str, rows: dict) -> None:
     if rows:
         width = max(map(len, rows))
-        print(f"\n{title}", *(f"  {key:{width}}  {text}" for key, text in rows.items()), sep="\n")
+        lines = (printable(f"  {key:{width}}  {text}") for key, text in rows.items())
+        print(f"\n{title}", *lines, sep="\n")

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from opfuse.cli.options import UsageError, add_job_arguments, read_job
-from opfuse.formats.array_files import SINGLE_SUFFIXES, write_array, write_npz
+from opfuse.diagnostics.explain.table import printable
+from opfuse.formats.array_files import write_array, write_npz
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    graph, feeds, outputs = read_job(arguments)
-    is_single = arguments.save and Path(arguments.save).suffix in SINGLE_SUFFIXES
+    suffix = Path(arguments.save or "").suffix.lower()
+    is_single = suffix in (".npy", ".bin")
+    if not (is_single or suffix in (".npz", "")):
+        raise UsageError(f"--save writes .npz, .npy or .bin, not {suffix}")
+    graph, feeds, outputs = read_job(arguments, arguments.save)
     if is_single and len(outputs) != 1:
         raise UsageError(f"{arguments.save} can hold one array, not {len(outputs)}; use an .npz")
     results = {name: np.asarray(result) for name, result in graph.run(feeds, outputs).items()}
@@ -27,6 +31,6 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.save:
         write_npz(arguments.save, results)
     for name, result in results.items():
-        print(f"{name}: {result.dtype.name}{list(result.shape)}")
+        print(f"{printable(name)}: {result.dtype.name}{list(result.shape)}")
         if not arguments.save:
             print(result)
