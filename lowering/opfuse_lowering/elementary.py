@@ -5,13 +5,14 @@ Each is within a few units in the last place over the whole range, and has C's s
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
 from opfuse_lowering import fast_paths
 from opfuse_lowering.dtypes import accumulator, available
@@ -46,11 +47,20 @@ def _vectorised(
     def chosen(*operands: Array) -> Array:
         return fast_paths.on_cpu(fast, portable, *operands)
 
-    @chosen.defjvp
-    def _(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    @partial(chosen.defjvp, symbolic_zeros=True)
+    def _(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
         if slope:
             return chosen(*primals), tangents[0] * slope(*primals)
-        return chosen(*primals), jax.jvp(portable, primals, tangents)[1]
+        # A constant operand must stay out of it, or its zero tangent could meet an infinite slope.
+        varied = [i for i, dx in enumerate(tangents) if not isinstance(dx, SymbolicZero)]
+
+        def of_varied(*values: Array) -> Array:
+            return portable(
+                *(dict(enumerate(primals)) | dict(zip(varied, values, strict=True))).values()
+            )
+
+        points, directions = ([each[i] for i in varied] for each in (primals, tangents))
+        return chosen(*primals), jax.jvp(of_varied, points, directions)[1]
 
     @wraps(portable, assigned=["__name__"], updated=[])
     def function(*operands: Any) -> Array:

@@ -47,9 +47,11 @@ def true_divide(x: Array, y: Any) -> Array:
 
 def divide_by_count(total: Array, count: Any) -> Array:
     """`true_divide`, with a gradient that does not need the total."""
-    divided = jax.custom_jvp(lambda total: true_divide(total, count))
-    divided.defjvps(lambda tangent, *_: tangent / jnp.asarray(count, tangent.dtype))
-    return divided(total)
+    return _divided(total, jnp.asarray(count, total.dtype))
+
+
+_divided = jax.custom_jvp(true_divide)
+_divided.defjvps(lambda tangent, _, total, count: tangent / count, None)
 
 
 def exp(x: Array) -> Array:

@@ -5,6 +5,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
+import scipy.special
 
 import opfuse as of
 from opfuse_lowering.elementary import MIN_SIZE
@@ -78,3 +79,20 @@ def test_second_derivative_and_export():
         curvature = jax.jit(jax.grad(lambda x: slope(x).sum()))
         exported = jax.export.export(curvature, platforms=["cpu", "cuda"])(x)
         np.testing.assert_allclose(exported.call(x), -np.sin(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [MIN_SIZE - 1, MIN_SIZE])
+def test_a_constant_operand_adds_nothing_to_a_forward_derivative(size):
+    x, y = np.full(size, -2e30, np.float32), np.full(size, 3e-20, np.float32)
+    with jax.enable_x64(True):
+        _, tangent = jax.jvp(lambda x: of.ops.fmod(x, y), (x,), (np.ones_like(x),))
+    np.testing.assert_array_equal(tangent, 1)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-7)])
+def test_betainc_from_tiny_shapes_to_huge_ones(dtype, tolerance):
+    shapes = [1e-3, 0.5, 1, 7, 300, 1e5, 1e7]
+    points = [0, 1e-9, 0.2, 0.4999, 0.5, 0.93, 1]
+    arrays = np.array(list(itertools.product(shapes, shapes, points)), dtype).T
+    expected = scipy.special.betainc(*arrays.astype(np.float64))
+    np.testing.assert_allclose(of.ops.betainc(*arrays), expected, tolerance, 1e-37)

@@ -64,3 +64,9 @@ def test_gradients_that_sum_their_tangents(size):
     )
     windows = np.ones((len(x), 1, 16, 16), np.float32)
     assert np.asarray(of.ops.maxpool2d_bp(x, windows, (2, 2))).sum() == windows.size
+
+
+@pytest.mark.parametrize("lines", [127, 128])
+def test_running_sums_of_many_lines_gather_no_rounding(lines):
+    x = np.full((8192, lines), 0.1, np.float32)
+    np.testing.assert_allclose(of.ops.cumsum(x, 0), x.cumsum(0, dtype=np.float64), 1e-6)

@@ -20,11 +20,12 @@ from opfuse_lowering import (
     normalize_axes,
 )
 from opfuse_lowering.backprop import pull_back
+from opfuse_lowering.dtypes import available
 from opfuse_lowering.encoding import is_opaque, present
 
 _BLOCK = 32
 _LINES = 128  # fewer do not repay a loop's overhead
-_MAX_STEPS = 8192  # more would gather too much rounding
+_MAX_ROUNDED_STEPS = 2048
 _BLOCKED_FROM = 2**14  # elements; below this the second kernel is not worth compiling
 
 _LAYOUTS: dict[str, Any] = {"iargs": "exclusive reverse | *axis", "widen": True, "in_place": True}
@@ -71,14 +72,21 @@ def _side_by_side(
     """Many lines advance together in one pass, where XLA's scan takes several."""
     length = x.shape[axis]
     is_wide = fast_paths.is_large(x, _BLOCKED_FROM) and fast_paths.reaches(x.size // length, _LINES)
-    if not (is_wide and 1 < length <= _MAX_STEPS):
+    # Adding one by one gathers rounding, unless the total has more digits.
+    carried = available(float) if x.dtype in FLOATS and combine is lax.add else x.dtype
+    is_accurate = x.dtype not in FLOATS or carried.itemsize == 8 or length <= _MAX_ROUNDED_STEPS
+    if not (is_wide and is_accurate and length > 1):
         return accumulate(x, axis)
 
     def stepwise(x: Array) -> Array:
         lines = jnp.moveaxis(x, axis, 0)
-        start = jnp.full(lines.shape[1:], -0.0 if combine is lax.add else 1).astype(x.dtype)
-        totals = lax.scan(lambda total, step: (combine(total, step),) * 2, start, lines)[1]
-        return jnp.moveaxis(totals, 0, axis)
+        start = jnp.full(lines.shape[1:], -0.0 if combine is lax.add else 1).astype(carried)
+
+        def advance(total: Array, step: Array) -> tuple[Array, Array]:
+            total = combine(total, step.astype(carried))
+            return total, total.astype(x.dtype)
+
+        return jnp.moveaxis(lax.scan(advance, start, lines)[1], 0, axis)
 
     return fast_paths.on_cpu(stepwise, lambda x: accumulate(x, axis), x)
 

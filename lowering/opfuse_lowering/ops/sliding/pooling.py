@@ -4,6 +4,7 @@ Strides default to the kernel, so that windows do not overlap. `size` sets the n
 along each axis, where that should not be what the padding mode gives.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
@@ -124,6 +125,8 @@ def max_pool_with_argmax(
     """`maxpool2d`, and the flat position of each maximum in its image; -1 for mere padding."""
     require(dtype in (np.int32, np.int64), "dtype", f"expected int32 or int64, got {dtype}")
     window = _window(x, kernel, strides, padding, dilation, padding_mode, data_format, size)
+    cause = f"{dtype} cannot hold the positions in an image of shape {x.shape[1:]}"
+    require(math.prod(x.shape[1:]) <= np.iinfo(dtype).max, "dtype", cause)
     pixel, channel = window_argmax(x, window).astype(dtype), data_format.index("C")
     channels = lax.broadcasted_iota(dtype, pixel.shape, channel)
     pixels = x.shape[window.axes[0]] * x.shape[window.axes[1]]
@@ -135,9 +138,10 @@ def _average(x: Array, window: Window, divisor: str) -> Array:
     total = window_sum(x, window)
     if divisor == "none":
         return total
-    counts = window.inside()
-    whole = divisor == "include_padding" or np.all(counts == window.taps)
-    return numerics.divide_by_count(total, window.taps if whole else counts)
+    whole = divisor == "include_padding" or all(
+        (s.inside() == s.kernel).all() for s in window.slides
+    )
+    return numerics.divide_by_count(total, window.taps if whole else window.inside())
 
 
 @declare(

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from opfuse_lowering import FLOATS, Array, fast_paths, numerics
+from opfuse_lowering import FLOATS, Array, fast_paths, numerics, require
 from opfuse_lowering.ops.sliding.window import MAX_UNROLLED, Window
 
 NOWHERE = np.int32(2**31 - 1)  # the position of padding, which loses every tie
@@ -48,8 +48,10 @@ def window_max(x: Array, window: Window) -> Array:
         return numerics.reduce_max(x, window.axes, keepdims=True)
     if x.dtype not in FLOATS:
         return _largest(x, window)
-    result, inside = _float_max(x, window), window.inside() > 0
-    return result if inside.all() else jnp.where(inside, result, jnp.finfo(x.dtype).min)
+    result = _float_max(x, window)
+    if all(slide.inside().all() for slide in window.slides):
+        return result
+    return jnp.where(window.inside() > 0, result, jnp.finfo(x.dtype).min)
 
 
 def _largest(x: Array, window: Window) -> Array:
@@ -135,6 +137,7 @@ def _reduce_window(operands: Any, start: Any, combine: Callable[..., Any], windo
 
 def _places(window: Window) -> Array:
     sizes = [slide.size for slide in window.slides]
+    require(math.prod(sizes) < NOWHERE, "x", f"positions in an image of {sizes} overflow int32")
     return jnp.arange(math.prod(sizes), dtype=np.int32).reshape(window.spread(sizes))
 
 

@@ -75,6 +75,14 @@ class Slide(NamedTuple):
     def padding(self) -> tuple[int, int]:
         return self.before, self.travel + self.reach - self.size - self.before
 
+    def inside(self) -> np.ndarray:
+        """How many taps of each window are not padding."""
+        start = np.arange(self.windows) * self.stride - self.before
+        first, end = (
+            np.clip(-((start - edge) // self.dilation), 0, self.kernel) for edge in (0, self.size)
+        )
+        return end - first
+
     def positions(self) -> np.ndarray:
         """Where in the padded input each tap of each window lies: [kernel, count]."""
         taps, windows = np.ogrid[: self.kernel, : self.windows]
@@ -154,17 +162,15 @@ class Window(NamedTuple):
                 x = jnp.stack([slide.tap(x, index) for index in range(slide.kernel)], slide.axis)
         return x
 
-    def inside(self) -> np.ndarray:
+    def inside(self) -> Array:
         """How many taps of each window are not padding, shaped to broadcast against the result."""
-        counts = np.ones((), np.int64)
-        for slide in self.slides:
-            start = np.arange(slide.windows) * slide.stride - slide.before
-            first, end = (
-                np.clip(-((start - edge) // slide.dilation), 0, slide.kernel)
-                for edge in (0, slide.size)
+        counts = (
+            jnp.asarray(slide.inside(), np.int32).reshape(
+                replaced([1] * len(self.shape), (slide.axis,), [slide.windows])
             )
-            counts = np.multiply.outer(counts, end - first)
-        return counts.reshape(self.spread(counts.shape))
+            for slide in self.slides
+        )
+        return math.prod(counts, start=jnp.int32(1))
 
 
 class Placement(NamedTuple):
