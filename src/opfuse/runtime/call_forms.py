@@ -1,10 +1,9 @@
 """The quick way for `of.ops`: a call like an earlier one reuses its binding, or its Program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from opfuse.compiler.executable import FixedScalars, executable
 from opfuse.compiler.program import Program
@@ -15,7 +14,7 @@ from opfuse.runtime.destinations import exactly
 from opfuse.runtime.launch import launch, single_call
 from opfuse.runtime.modes import current
 from opfuse.runtime.ndarray import NDArray
-from opfuse_lowering.binding import Binding, bind
+from opfuse_lowering.binding import SCALARS, Binding, bind
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Role
 
@@ -96,11 +95,12 @@ class CallForm:
         # A float that meets an integer array must have its value checked at every call.
         if self._floats and any(values[position].dtype.kind in "biu" for position in self._arrays):
             return self._recipes.setdefault(key, None)
-        binding, operands = bind(self._op, dict(zip(self._names, values, strict=True)))
-        if any(isinstance(operand, tuple | str | np.ndarray) for operand in operands):
+        named = dict(zip(self._names, values, strict=True))
+        binding, operands = bind(self._op, named)
+        places = {self._names[position]: position for position in self._arrays + self._floats}
+        if not _is_repeatable(named, places.keys(), binding, operands):
             return self._recipes.setdefault(key, None)
         operands = dispatch.fit_scalars(binding, operands, raw=False)
-        places = {self._names[position]: position for position in self._arrays + self._floats}
         sources = [places.get(p.name, len(values) + i) for i, p in enumerate(binding.operands)]
         fixed = [
             None if source < len(values) else x for source, x in zip(sources, operands, strict=True)
@@ -117,3 +117,19 @@ class CallForm:
             same = FixedScalars(x for x in fixed if x is not None)
             recipe = _Recipe(binding, [], arrays, single_call(op), same, (), op.returns_tuple)
         return self._recipes.setdefault(key, None if op.needs_size else recipe)
+
+
+def _is_repeatable(
+    named: Mapping[str, Any], varying: Set[str], binding: Binding, operands: Sequence[Any]
+) -> bool:
+    """Whether the `varying` values are operands as they stand, and the key fixes all others."""
+    for parameter, operand in zip(binding.operands, operands, strict=True):
+        given = named.get(parameter.name)
+        if parameter.name in varying:
+            if operand is not given:
+                return False
+        elif operand.__class__ not in SCALARS:
+            return False
+        elif operand.__class__ is float and operand == 0 and isinstance(given, float | tuple):
+            return False  # -0.0 has the key of 0.0
+    return varying <= {parameter.name for parameter in binding.operands}
