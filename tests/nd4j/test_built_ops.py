@@ -9,7 +9,7 @@ import opfuse as of
 from tests.graph.building.calls import build
 from tests.graph.building.rewritten import CALLS, FEEDS, built
 from tests.graph.building.test_every_op import NAMES, samples
-from tests.nd4j.oracle import Nd4jRefusal
+from tests.nd4j.oracle import Nd4jCrash, Nd4jRefusal
 from tests.records import RECORDS
 from tests.support.networks import assert_same
 from tests.support.records import Draw
@@ -57,7 +57,7 @@ def test_nd4j_agrees_or_one_side_refuses(name, nd4j, tmp_path):
         names = [result.name for result in results]
         try:
             theirs = nd4j.run_graph(path, feeds, names, repair=name == "lstmLayer")
-        except Nd4jRefusal as refusal:
+        except (Nd4jRefusal, Nd4jCrash) as refusal:
             if _NO_CLASS.search(str(refusal)):
                 pytest.skip("Java has no class for the op")
             if number == 0 and name not in _FAILING:

@@ -17,7 +17,8 @@ def keep_compiled_programs() -> None:
     """A cache holds machine code, so a folder that anyone else can write to is left unused."""
     # An entry cut short by Ctrl-C or a full disk only means compiling again.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    settings = jax.config.values
+    if settings["jax_compilation_cache_dir"] or not settings["jax_enable_compilation_cache"]:
         return
     folder = platformdirs.user_cache_path("opfuse") / "compiled"
     try:
