@@ -1,6 +1,6 @@
 """Whether memory stays flat while every way to run ops meets shapes that never repeat. For Linux.
 
-The caches take about 1,100 compiles to fill, so the first two thirds must be long enough for that.
+The large caches take about 1,600 shapes to fill, and the first two thirds must get that far.
 """
 
 import argparse

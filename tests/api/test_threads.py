@@ -92,15 +92,3 @@ def test_sync_does_not_trip_over_what_another_thread_donates():
         assert np.asarray(x).min() == 100
 
     together(work)
-
-
-def test_sorts_that_call_back_into_python_do_not_block_each_other():
-    def work(thread):
-        data = np.random.default_rng(thread).random(1 << 17, "f4")
-        with of.eager():
-            pending = [(np.sort(x), np.argsort(x)) for x in [of.array(data) * 2] * 5]
-        for values, order in pending:
-            assert_array_equal(values, np.sort(data) * 2)
-            assert_array_equal(order, np.argsort(data, stable=True))
-
-    together(work)

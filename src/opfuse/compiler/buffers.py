@@ -18,7 +18,7 @@ _ALIGNMENT = 64  # XLA reads host memory in place if it is aligned so, and else 
 _MIN_ALIGNED_BYTES = 1 << 13
 
 # Finalizers add to it at any moment, so it relies on a deque's atomic steps and not on a lock.
-_pool: deque[tuple[ArrayType, jax.Array]] = deque(maxlen=MAX_POOL_BUFFERS)
+_pool: deque[tuple[ArrayType, Any]] = deque(maxlen=MAX_POOL_BUFFERS)
 
 
 def private_copy(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -115,7 +115,7 @@ def filled(shape: tuple[int, ...], value: np.ndarray, sharding: Sharding | None)
         return jnp.full(shape, value, value.dtype, device=sharding)
 
 
-def _pop() -> tuple[ArrayType, jax.Array] | None:
+def _pop() -> tuple[ArrayType, Any] | None:
     try:
         return _pool.popleft()
     except IndexError:

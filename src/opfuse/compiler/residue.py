@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import Any
 
 _MAX_SHARE_OF_MAPS = 0.75
 
@@ -20,7 +21,7 @@ def is_short_of_maps() -> bool:
         return False
 
 
-def forget_library_traces(jitted_class: type) -> None:
+def forget_library_traces(jitted_class: Any) -> None:
     """Drop the traces that JAX's own functions, such as `jnp.add`, keep for every shape for ever.
 
     `jax.clear_caches` would also make the caller's functions compile again.

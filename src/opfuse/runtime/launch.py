@@ -96,11 +96,10 @@ def launch_stepwise(
         )
         operands = [values[distinct[i]] for i in step.arrays if isinstance(i, int)]
         numbers = [values[value] for value in call.inputs if program.types[value].scalar]
+        single = step.program
         if modes.hooks:
-            located = step.program.located([call.location] * len(step.program.calls))
-            results, flags = modes.hooks.run(located, operands, numbers, None)
-        else:
-            results, flags = executable(step.program)(operands, numbers)
+            single = single.located([call.location] * len(single.calls))
+        results, flags = _run(single, operands, numbers, modes)
         values.update(zip((call.outputs[i] for i in step.outputs), results, strict=True))
         passed += flags
         for value in dying:
