@@ -40,13 +40,18 @@ def calls(record):
         yield next(iter(record.samples(Draw(np.dtype("int32")))))
 
 
+def has_ties(x):
+    """ND4J's top_k skips an element that equals another, in whatever form it is saved."""
+    return np.unique(x).size < np.size(x)
+
+
 @pytest.mark.parametrize("name", list(filter(is_comparable, NAMES)))
 def test_nd4j_agrees_or_one_side_refuses(name, nd4j, tmp_path):
     path, seen = tmp_path / "model.fb", set()
     for number, sample in enumerate(calls(RECORDS[name])):
         graph, feeds, results = build(RECORDS[name], sample)
         form = repr([graph.model.nodes, [x.dtype for x in feeds.values()]])
-        if form in seen:
+        if form in seen or (name == "top_k" and has_ties(sample.inputs[0])):
             continue
         seen.add(form)
         if any(node.unsavable for node in graph.model.nodes):

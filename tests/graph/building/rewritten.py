@@ -28,6 +28,7 @@ CALLS = {
     "scaled_add of integers": lambda x, n: ops.scaled_add(n, DIVISORS, 3),
     "bool_and with a number": lambda x, n: ops.bool_and(ops.relu(x), 2.0),
     "bool_and of bools": lambda x, n: ops.bool_and(ops.greater(x, 0), True),
+    "argamin": lambda x, n: ops.argamin(n, 2),
     "roll": lambda x, n: ops.roll(x, (-4, 1), (1, -1)),
     "backward slice": lambda x, n: ops.strided_slice(x, (0, 3), (0, 0), (1, -2), ellipsis_mask=1),
     "Assert": lambda x, n: ops.Assert(ops.less(x, 9.0)),

@@ -136,6 +136,11 @@ def _assert(builder: "Builder", condition: Any) -> GraphValue | None:
     return condition + builder.apply("zeros_as", tested).astype(condition.dtype)
 
 
+@_rewrites("argamin")
+def _argamin(builder: "Builder", x: Any, **rest: Any) -> GraphValue:
+    return builder.apply("argmin", builder.apply("abs", x), **rest)
+
+
 @_rewrites("set_shape")
 def _set_shape(builder: "Builder", x: Any, shape: Any) -> GraphValue:
     return builder.apply("reshape", x, shape)
