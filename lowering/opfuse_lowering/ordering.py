@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.experimental.buffer_callback import buffer_callback
 
 from opfuse_lowering import fast_paths, numerics
 from opfuse_lowering.checks import is_own_launch
@@ -126,24 +127,10 @@ def _suits_library(x: Array) -> bool:
 
 
 def _on_host(function: Callable[[np.ndarray], np.ndarray], x: Array, dtype: np.dtype) -> Array:
-    """A callback's thread has 64-bit types off, so both ways they travel as pairs of words."""
+    """Not `pure_callback`: it copies its input on the threads that other callbacks block."""
 
-    def in_words(dtype: np.dtype) -> np.dtype:
-        return np.dtype("uint32") if dtype.itemsize == 8 else dtype
+    def called(context: Any, result: Any, operand: Any) -> None:
+        np.asarray(result)[...] = function(np.asarray(operand))
 
-    own_dtype, halves = x.dtype, (2,) * (dtype.itemsize == 8)
-    shape = x.shape
-
-    def called(words: Any) -> np.ndarray:
-        array = np.ascontiguousarray(words).reshape(-1).view(own_dtype)
-        rows = array.reshape(words.shape[: words.ndim - (own_dtype.itemsize == 8)])
-        result = np.ascontiguousarray(function(rows), dtype)
-        return result.view(in_words(dtype)).reshape(*rows.shape, *halves)
-
-    words = jax.pure_callback(
-        called,
-        jax.ShapeDtypeStruct((*shape, *halves), in_words(dtype)),
-        lax.bitcast_convert_type(x, in_words(own_dtype)),
-        vmap_method="expand_dims",
-    )
-    return lax.bitcast_convert_type(words, dtype)
+    result = jax.ShapeDtypeStruct(x.shape, dtype)
+    return buffer_callback(called, result, vmap_method="expand_dims")(x)

@@ -1,5 +1,7 @@
 """Eight threads at once, from cold caches."""
 
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -92,3 +94,28 @@ def test_sync_does_not_trip_over_what_another_thread_donates():
         assert np.asarray(x).min() == 100
 
     together(work)
+
+
+def sort_from_every_thread():
+    def work(thread):
+        length, count = (60_000, 40) if thread % 2 else (600_000, 3)
+        data = np.random.default_rng(thread).random(length, "f4")
+        x = of.array(data)
+        with of.eager():
+            pending = [np.sort(x * 2) for _ in range(count)]
+        for values in pending:
+            assert_array_equal(values, np.sort(data) * 2)
+
+    together(work)
+
+
+def test_sorts_that_call_back_into_python_do_not_block_each_other():
+    """In a process of its own, which can be ended if they do."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, __file__], env=environment, timeout=120, check=True)
+
+
+if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity"):  # XLA has a thread for each core
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    sort_from_every_thread()
