@@ -148,10 +148,9 @@ def time_op(record, sample, forms, oracle):
 
 
 def calls(options):
+    """For each op, dtype, size and form, one call: wide or tall, as the seed and the op allow."""
     rng = random.Random(options.seed)
-    for name, dtype, size, form in itertools.product(
-        options.ops, options.dtypes, options.sizes, options.shapes
-    ):
+    for name, dtype, size in itertools.product(options.ops, options.dtypes, options.sizes):
         record = RECORDS[name]
         if record.op.shape_only and size != "small" and not record.op.elementwise:
             continue  # its work does not grow with its input
@@ -160,7 +159,9 @@ def calls(options):
         count = len(record.samples(Draw(dtype))) if dtype in record.dtypes else 0
         for index in range(count if options.all_forms else min(count, 1)):
             elements = SIZES[size] * rng.uniform(1.05, 1.3)
-            if sample := sized_call(record, dtype, elements, form, index):
+            shapes = rng.sample(options.shapes, len(options.shapes))
+            samples = (sized_call(record, dtype, elements, form, index) for form in shapes)
+            if sample := next(filter(None, samples), None):
                 shape = max((x.shape for x in sample.inputs), key=np.prod)
                 yield f"{name} #{index} {dtype}{list(shape)}", record, sample
 
@@ -182,8 +183,7 @@ def main():
     oracle, rows = nd4j[0].for_single_ops() if nd4j else None, {}
     with np.errstate(all="ignore"):
         for label, record, sample in calls(options):
-            if label not in rows:
-                rows[label] = time_op(record, sample, forms, oracle)
+            rows[label] = time_op(record, sample, forms, oracle)
             if options.json:  # now, so that a run that is cut short leaves its figures
                 options.json.write_text(json.dumps(rows, indent=1))
     report(rows)
