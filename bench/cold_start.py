@@ -56,6 +56,8 @@ def seconds(run):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
+        # Every contender gets bytecode, as it would from pip.
+        os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         ways = processes(Path(folder))
         # The first round fills the caches of the system, of Python and of the JVM's native code.
         _, *rounds = ([seconds(run) for run in ways.values()] for _ in range(ROUNDS + 1))

@@ -44,7 +44,7 @@ def queued_ops(count):
 
 
 def measure(work, count):
-    float(of.ones(1) + 1)  # starts XLA
+    float(of.ones(()) + 1)  # starts XLA
     before, start = megabytes("VmRSS"), time.perf_counter()
     work(count)
     return time.perf_counter() - start, megabytes("VmHWM") - before

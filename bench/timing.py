@@ -29,7 +29,8 @@ class Contender:
 
 
 def duration(seconds):
-    return f"{seconds * 1e6:.3g} us" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
+    unit, name = (1e-6, "us") if seconds < 1e-3 else (1e-3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds / unit:.3g} {name}"
 
 
 def settle():

@@ -1,5 +1,6 @@
 """The `opfuse` command, as a process of its own."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from opfuse.cli.main import main
 
 
 def start() -> NoReturn:
+    gc.freeze()  # what is imported lives to the end, and scanning it is a tenth of a short run
     keep_compiled_programs()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a partial file is removed
     status = main()
