@@ -99,9 +99,10 @@ def test_forced_fast_paths(record, lowest, monkeypatch):
             if arrays and arrays[0].size and not (is_sized_by_data or record.op.forward):
                 count = len(jax.eval_shape(function, arrays))
                 for special in planted(arrays):
-                    tolerances.assert_all_close(
-                        fast(special)[:count], plain(special)[:count], floor
-                    )
+                    results = fast(special)[:count], plain(special)[:count]
+                    if record.name.endswith("_bp"):  # whether inf meets 0 depends on the order
+                        results = jax.tree.map(lambda x: np.where(np.isinf(x), np.nan, x), results)
+                    tolerances.assert_all_close(*results, floor)
             compared += 1
     if not compared:
         pytest.skip("it has no such path")

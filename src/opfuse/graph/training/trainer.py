@@ -61,9 +61,7 @@ class Trainer:
         self._spares: list[Any] | None = None
         self._given: ConfigLike | None = None
         self._lock = session.lock
-        self._failure: RuntimeError | None = (
-            None  # what took the newest weights, until it is reported
-        )
+        self._failure: RuntimeError | None = None  # what took the newest weights, until reported
 
     def gradients(
         self, feeds: Mapping[str, Any], wrt: Sequence[str], losses: tuple[str, ...]
