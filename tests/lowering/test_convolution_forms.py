@@ -57,3 +57,11 @@ def test_a_nan_weight_reaches_only_the_pixels_that_it_multiplies():
     expected = np.zeros((9, 9), bool)
     expected[:8:2, :8:2] = True
     np.testing.assert_array_equal(np.isnan(y[0, 0]), expected)
+
+
+@pytest.mark.needs("kernel counts")
+def test_the_form_for_nan_weights_stays_in_its_loop():
+    x = of.ones((dense.MIN_TRANSPOSED_SIZE // 256, 4, 4, 4, 4), "float32")
+    hlo = of.explain(of.ops.deconv3d, x, of.ones((3, 3, 3, 4, 4), "float32")).hlo
+    assert "while/body" in hlo
+    assert "while/body" not in hlo[hlo.index("ENTRY") :]

@@ -52,7 +52,12 @@ def transposed_convolution(y: Array, weights: Array, window: Window, data_format
         # A convolution multiplies weights by the zeros between strides; a product does not.
         # This loop runs once or never, and unlike a branch it copies nothing.
         start = ~jnp.isfinite(weights).all(), quick(y, weights)
-        return lax.while_loop(lambda s: s[0], lambda s: (~s[0], exact(y, weights)), start)[1]
+
+        def redo(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            # Work that does not read the state would be hoisted out of the loop.
+            return ~state[0], exact(y, jnp.where(state[0], weights, 0))
+
+        return lax.while_loop(lambda state: state[0], redo, start)[1]
 
     def in_weights(y: Array, weights: Array) -> Array:
         """Written so that the gradient is a convolution's own: XLA aborts on some other forms."""
