@@ -11,6 +11,7 @@ import numpy as np
 
 from opfuse_lowering import dtypes, precision
 from opfuse_lowering.checks import require
+from opfuse_lowering.memo import MEMO_SIZE
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Parameter, Role
 from opfuse_lowering.status import OpError, OpStatus
@@ -218,7 +219,7 @@ def _is_constant(op: Op, name: str, value: Any) -> bool:
     )
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MEMO_SIZE)
 def _intern(op: Op, static: tuple[tuple[str, Any], ...], names: tuple[_Slot, ...]) -> Binding:
     return Binding(op, static, tuple(_parameter(op, slot) for slot in names))
 
@@ -230,6 +231,6 @@ def _parameter(op: Op, slot: _Slot) -> Parameter:
     return op.parameters[name]._replace(role=role, variadic=role is Role.SCALAR)
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MEMO_SIZE)
 def _amend(binding: Binding, **changes: Any) -> Binding:
     return replace(binding, **changes)

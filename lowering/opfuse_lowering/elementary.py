@@ -17,12 +17,12 @@ from jax.custom_derivatives import SymbolicZero
 from opfuse_lowering import fast_paths
 from opfuse_lowering.dtypes import accumulator, available
 from opfuse_lowering.numerics import opaque, sqrt, true_divide
+from opfuse_lowering.versions import BEFORE_JAX_0_12
 
 MIN_SIZE = 4096  # below it, the longer compile is never repaid
 
 _SINGLE, _DOUBLE = np.dtype("float32"), np.dtype("float64")
 _BOTH = _SINGLE, _DOUBLE
-_XLA_VECTORISES_TRIGONOMETRY = jax.__version_info__ >= (0, 12)  # but for tan and atan2
 
 _TURNS_PER_RADIAN = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107F9458EAF7AEF158  # / 2**256
 # In parts of 29 bits, whose products with a float32 are exact in float64; then the rest.
@@ -183,7 +183,7 @@ def _fmod(x: Array, y: Array) -> Array:
 
 
 def _until_vectorised(*dtypes: np.dtype) -> tuple[np.dtype, ...]:
-    return () if _XLA_VECTORISES_TRIGONOMETRY else dtypes
+    return dtypes if BEFORE_JAX_0_12 else ()
 
 
 sin: Function = _vectorised(_sin, jnp.sin, _until_vectorised(_SINGLE), lambda x: cos(x))

@@ -7,6 +7,7 @@ import jax
 from jax import Array, lax
 
 from opfuse_lowering.checks import is_own_launch
+from opfuse_lowering.versions import BEFORE_JAX_0_12
 
 
 def is_spread(x: Array) -> bool:
@@ -28,7 +29,7 @@ def is_large(x: Array, threshold: int) -> bool:
 
 def barriers_hold() -> bool:
     """Whether an optimization barrier stops fusion. Before JAX 0.12, that takes an option."""
-    return jax.__version_info__ >= (0, 12) or is_own_launch()
+    return not BEFORE_JAX_0_12 or is_own_launch()
 
 
 def on_cpu(fast: Callable[..., Any], portable: Callable[..., Any], *operands: Array) -> Any:

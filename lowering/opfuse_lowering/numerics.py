@@ -90,12 +90,11 @@ def minimum(x: Array, y: Any) -> Array:
 
 def reduce_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The sum in x's dtype, accumulated in at least single precision."""
-    wide = x.astype(accumulator(x.dtype))
     axes = _from_the_front(axes, x)
     if x.dtype in FLOATS and axes and (_is_large(x) or fused_reduction.has_short_rows(x, axes)):
-        total = _float_sum(wide, axes)
+        total = _float_sum(x.astype(accumulator(x.dtype)), axes)
         return (jnp.expand_dims(total, axes) if keepdims else total).astype(x.dtype)
-    return jnp.sum(wide, tuple(axes), wide.dtype, keepdims=keepdims).astype(x.dtype)
+    return linear_sum(x, axes, keepdims)
 
 
 def linear_sum(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
@@ -147,14 +146,20 @@ def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     return jnp.expand_dims(result, axes) if keepdims else result
 
 
+def as_rows(x: Array, axes: Sequence[int]) -> Array:
+    """x with `axes` merged into one last axis, in C order."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    shape = [*(x.shape[axis] for axis in kept), math.prod(x.shape[axis] for axis in axes)]
+    return x.transpose(*kept, *axes).reshape(shape)
+
+
 def first_extremum(x: Array, largest: bool, axes: Sequence[int] = (-1,)) -> Array:
     """Argmax or argmin, flat over `axes`. XLA's own is thirty times slower on long CPU rows."""
     axes = _from_the_front(axes, x)
     length = math.prod(x.shape[axis] for axis in axes)
     is_long = isinstance(length, int) and reaches(length, _MIN_SEARCHED_LENGTH) and length < 2**31
     if not (is_long and axes and is_large(x, 0)):
-        kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
-        rows = jnp.moveaxis(x, axes, range(len(kept), x.ndim)).reshape(*kept, length)
+        rows = as_rows(x, axes)
         return rows.argmax(-1) if largest else rows.argmin(-1)
     x = lax.stop_gradient(x)
     wins = (x == jnp.expand_dims(_extremum(x, axes, largest), axes)) | (x != x)

@@ -23,8 +23,9 @@ from opfuse_lowering import (
 from opfuse_lowering.axes import spanning_shape
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import float_result
+from opfuse_lowering.numerics import as_rows
 from opfuse_lowering.ops.reduced_norms import absolute_sum, reduce_norm2, squaring_factor
-from opfuse_lowering.ops.reductions import as_rows, reduced_count, to_floating
+from opfuse_lowering.ops.reductions import reduced_count, to_floating
 from opfuse_lowering.requirements import require_dtype
 
 # Takes x and y, which broadcast, and the axes to reduce, counted from the back.

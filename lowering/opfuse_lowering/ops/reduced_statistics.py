@@ -24,8 +24,9 @@ from opfuse_lowering import (
 )
 from opfuse_lowering.declaration import Function
 from opfuse_lowering.dtypes import available
+from opfuse_lowering.numerics import as_rows
 from opfuse_lowering.ops.reduced_norms import reduce_sqnorm, root, squaring_factor
-from opfuse_lowering.ops.reductions import as_rows, reduced_count, reduction, to_floating
+from opfuse_lowering.ops.reductions import reduced_count, reduction, to_floating
 from opfuse_lowering.requirements import only_element, require_min_rank, shaped_like
 
 _FLOAT32_COUNTS_TO = 2**24

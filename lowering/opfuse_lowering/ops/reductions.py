@@ -62,13 +62,6 @@ def reduced_count(x: Array, axes: Ints) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-def as_rows(x: Array, axes: Ints) -> Array:
-    """x with `axes` merged into one last axis, in C order."""
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    shape = [*(x.shape[axis] for axis in kept), reduced_count(x, axes)]
-    return x.transpose(*kept, *axes).reshape(shape)
-
-
 def absolute_value(x: Array) -> Array:
     """|x|, with the slope at 0 that ND4J gives it: none."""
     return _float_absolute(x) if x.dtype in FLOATS else jnp.abs(x)

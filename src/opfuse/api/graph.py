@@ -26,7 +26,7 @@ from opfuse.graph.listening import attended, audience_of, differentiating, is_li
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
-from opfuse.graph.steps import MAX_NESTING
+from opfuse.graph.steps import TooDeep
 from opfuse.graph.training import fitting
 from opfuse.graph.training.config import ConfigLike, TrainingConfig
 from opfuse.graph.training.objective import loss_names, trainable_names
@@ -256,9 +256,10 @@ def load(path: str | os.PathLike[str], device: Target | None = None) -> Graph:
     if may_nest_too_deep(model):
         try:
             graph.needs()
-        except OpError as error:  # any other fault may spare the outputs that will be asked for
-            if f"more than {MAX_NESTING} deep" in error.cause:
-                raise FormatError(f"{os.fspath(path)} is past a limit: {error.cause}") from None
+        except TooDeep as error:
+            raise FormatError(f"{os.fspath(path)} is past a limit: {error.cause}") from None
+        except OpError:
+            pass  # any other fault may spare the outputs that will be asked for
     return graph if sharding is None else graph.to(sharding)
 
 

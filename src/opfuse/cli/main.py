@@ -11,7 +11,7 @@ import jax
 
 from opfuse.cli import commands
 from opfuse.cli.options import UsageError
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.formats.errors import FormatError
 from opfuse_lowering import OpError
 

@@ -12,6 +12,7 @@ from opfuse_lowering.binding import Binding, bind
 from opfuse_lowering.checks import collect_checks, forward_checks
 from opfuse_lowering.declaration import define
 from opfuse_lowering.dtypes import ANY
+from opfuse_lowering.memo import MEMO_SIZE
 from opfuse_lowering.op import Op
 
 _CONTROL_FLOW = frozenset({"scan", "while", "cond"})
@@ -66,7 +67,7 @@ class _Linearized:
         return dict(zip(self._varied, pull_back(list(seeds)), strict=True))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MEMO_SIZE)
 def backward(op: TypedOp, varied: tuple[int, ...], seeded: tuple[int, ...]) -> Backward:
     """The gradient of `op` by the operands at `varied`, given those of the results at `seeded`."""
     count = len(op.operands)

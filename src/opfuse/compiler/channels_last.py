@@ -15,6 +15,7 @@ from opfuse.compiler.backward_ops import backward
 from opfuse.compiler.program import Call, Program
 from opfuse.compiler.typed_op import TypedOp, infer
 from opfuse_lowering.binding import Binding
+from opfuse_lowering.memo import MEMO_SIZE
 from opfuse_lowering.parameters import Role
 
 _TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -54,7 +55,7 @@ def _turned(
     return [x.transpose(axes) if i in images else x for i, x in enumerate(arrays)]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MEMO_SIZE)
 def _twin(op: TypedOp) -> _Twin | None:
     binding = op.binding
     if binding.op.derivation:

@@ -11,6 +11,7 @@ from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.program import Call, Program
 from opfuse.compiler.typed_op import trace_op
 from opfuse_lowering.checks import SizeNeeded, collect_checks, forward_checks
+from opfuse_lowering.fast_paths import on_cpu
 
 _MIN_APART_SIZE = 1 << 14
 
@@ -68,7 +69,7 @@ def _trace_apart(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:
     def in_a_branch(*operands: jax.Array) -> list[jax.Array]:
         return jax.lax.cond(offsets[0] >= 0, update, lambda x, *_: [x], *operands)
 
-    return jax.lax.platform_dependent(*operands, cpu=in_a_branch, default=update)
+    return on_cpu(in_a_branch, update, *operands)
 
 
 def _trace_guarded(call: Call, operands: Sequence[jax.Array]) -> list[jax.Array]:

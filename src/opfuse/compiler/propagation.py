@@ -13,6 +13,7 @@ from jax.extend.core import Literal
 from opfuse.compiler.typed_op import TypedOp, trace_op
 from opfuse_lowering.checks import collect_checks
 from opfuse_lowering.dtypes import FLOATS
+from opfuse_lowering.memo import MEMO_SIZE
 
 # Each keeps every element of its operand as it is, but for its sign.
 MOVING = frozenset({
@@ -36,7 +37,7 @@ class Flow(NamedTuple):
     may_merge: bool = False  # with the op that reads it, into one more exact step
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MEMO_SIZE)
 def flows(op: TypedOp) -> tuple[Flow, ...]:
     """The flow to each of the op's results."""
     if op.needs_size:

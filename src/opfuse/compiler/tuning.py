@@ -1,6 +1,7 @@
 """XLA options for our own launches. They change speed and memory, and never an answer."""
 
 import os
+import sys
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from opfuse.compiler.program import Program
 from opfuse.compiler.types import ArrayType
+from opfuse_lowering.versions import BEFORE_JAX_0_12
 
 # Not `xla_cpu_prefer_vector_width`: at 512 bits, JAX 0.10 computes atan wrongly.
 _ALWAYS = (
@@ -37,8 +39,8 @@ _HEAP_MARGIN = 3  # XLA widens and pads some arrays, and logs each that then out
 def tuning(program: Program) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
-    is_old = jax.__version_info__ < (0, 12)
-    options, old_emitter = _ALWAYS + _BEFORE_0_12 * is_old, _OLD_EMITTER * is_old
+    options = _ALWAYS + _BEFORE_0_12 * BEFORE_JAX_0_12
+    old_emitter = _OLD_EMITTER * BEFORE_JAX_0_12
     if not _known(options + old_emitter + _IN_HEAPS):
         return {}
     sizes = [call.op.largest_nbytes for call in program.calls]
@@ -52,7 +54,15 @@ def _has_uneven_short_rows(type: ArrayType) -> bool:
     if len(type.shape) < 2 or type.size < _MIN_SHARED_SIZE:
         return False
     rows = type.shape[0]
-    return rows % (os.cpu_count() or 1) != 0 and type.size < rows * _MIN_LONG_ROW
+    return rows % _thread_count() != 0 and type.size < rows * _MIN_LONG_ROW
+
+
+@cache
+def _thread_count() -> int:
+    """XLA's: one for each core that this process may use."""
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache

@@ -11,6 +11,7 @@ from opfuse.compiler.placement import Place, common_place
 from opfuse.compiler.types import ArrayType
 from opfuse_lowering.binding import Binding
 from opfuse_lowering.checks import Check, SizeNeeded, collect_checks, forward_checks
+from opfuse_lowering.memo import MEMO_SIZE
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def trace_op(binding: Binding, *operands: jax.Array, location: str | None = None
     return results
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=MEMO_SIZE)
 def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
     """Trace the op without running it. Raises `OpError` if it refuses these types."""
     if any(operand.place for operand in operands):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.formats.array_files import read_array, write_array
 from opfuse.runtime.listener import At, Listener
 from opfuse_lowering.dtypes import ANY

@@ -5,7 +5,7 @@ from collections import defaultdict
 from enum import Enum
 from typing import Any, NamedTuple, TextIO
 
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.runtime.listener import At, Listener, OpCall, OpContext, Operation
 
 

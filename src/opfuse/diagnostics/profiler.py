@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from opfuse.compiler.program import Call
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.runtime import sites
 from opfuse.runtime.listener import At, Launch, Listener, OpCall, OpContext
 from opfuse.runtime.recompiles import describe_change

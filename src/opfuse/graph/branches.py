@@ -20,6 +20,7 @@ from opfuse.graph.steps import (
     malformed,
     origin,
     producers,
+    too_deep,
 )
 
 Guard = tuple[Name, bool]
@@ -51,7 +52,7 @@ class _Nesting:
             else:
                 guards = _union([guards, self._gate(step)])
             if len(guards) > MAX_NESTING:
-                raise malformed(f"branches nest more than {MAX_NESTING} deep", step.location)
+                raise too_deep("branches nest", step.location)
             self._guards[step] = guards
 
     def _guards_of(self, name: Name) -> Guards:

@@ -18,6 +18,7 @@ from opfuse.graph.steps import (
     needed_by,
     origin,
     producers,
+    too_deep,
 )
 
 
@@ -46,7 +47,7 @@ def nest_loops(steps: Sequence[Step]) -> list[Step]:
                 remaining.difference_update(members)
                 remaining.add(loop)
         steps = sorted(remaining, key=positions.__getitem__)
-    raise malformed(f"loops overlap, or nest more than {MAX_NESTING} deep", str(next(iter(frames))))
+    raise too_deep("loops overlap, or nest", str(next(iter(frames))))
 
 
 def _members(

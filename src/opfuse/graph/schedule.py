@@ -19,6 +19,7 @@ from opfuse.graph.steps import (
     Step,
     malformed,
     needed_by,
+    too_deep,
 )
 from opfuse_lowering.parameters import Role
 
@@ -30,7 +31,7 @@ def schedule(model: Model, outputs: Sequence[str]) -> Block:
     steps = nest_loops(needed_by(outputs, thread_lists([*wiring.gated_arrays(), *steps])))
     block = nest_branches(steps, outputs, are_required=True)
     if block.depth > MAX_NESTING:
-        raise malformed(f"branches and loops nest more than {MAX_NESTING} deep")
+        raise too_deep("branches and loops nest")
     for name in block.inputs:
         if name != KEY and name not in model.arrays and model.kind_of(name) is not Kind.PLACEHOLDER:
             raise malformed(f"{name!r} has no value outside its loop, or none at all")

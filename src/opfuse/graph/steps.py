@@ -22,6 +22,15 @@ def malformed(cause: str, location: str | None = None) -> OpError:
     return OpError(cause, status=OpStatus.BAD_GRAPH, location=location)
 
 
+class TooDeep(OpError):
+    """Branches or loops nest more than `MAX_NESTING` deep."""
+
+
+def too_deep(what: str, location: str | None = None) -> TooDeep:
+    cause = f"{what} more than {MAX_NESTING} deep"
+    return TooDeep(cause, status=OpStatus.BAD_GRAPH, location=location)
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     location: str

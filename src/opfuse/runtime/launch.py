@@ -11,6 +11,7 @@ from opfuse.compiler.program import Program, ProgramBuilder
 from opfuse.compiler.typed_op import TypedOp
 from opfuse.runtime.modes import Modes
 from opfuse.runtime.outcome import Locate, Outcome, Results, failed
+from opfuse_lowering.memo import MEMO_SIZE
 
 
 def launch(
@@ -113,7 +114,7 @@ def single_call(op: TypedOp) -> Program:
     return _single_call(op, tuple(range(sum(not t.scalar for t in op.operands))), ()).program
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MEMO_SIZE)
 def _single_call(op: TypedOp, sources: tuple[int, ...], dead: tuple[int, ...]) -> Donation:
     """`sources` numbers the array operands, so that one that is passed twice is one input."""
     builder = ProgramBuilder()

@@ -10,6 +10,7 @@ from opfuse.runtime import dispatch, queue
 from opfuse.runtime.ndarray import NDArray
 from opfuse_lowering.binding import SCALARS, Binding, Conform, bind
 from opfuse_lowering.convention import Arguments
+from opfuse_lowering.memo import MEMO_SIZE
 from opfuse_lowering.op import Op
 from opfuse_lowering.status import OpError
 
@@ -44,7 +45,7 @@ def recipe_for(op: Op, arguments: Arguments) -> Recipe | None:
     return _learn(op, tuple(types), len(inputs), lists, repr(entries))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MEMO_SIZE)
 def _learn(
     op: Op, types: tuple[Any, ...], count: int, lists: tuple[Any, ...], text: str
 ) -> Recipe | None:

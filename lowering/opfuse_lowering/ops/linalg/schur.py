@@ -6,6 +6,7 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 
 from opfuse_lowering import Array, check, declare, require_rank
+from opfuse_lowering.fast_paths import on_cpu
 from opfuse_lowering.ops.linalg.matrices import FACTORISING, each_finite, require_square
 
 _STEPS_PER_VALUE = 60  # far more than shifted QR takes
@@ -72,9 +73,7 @@ def eig(x: Array) -> tuple[Array, Array]:
         return jnp.zeros((0, 2), x.dtype), jnp.zeros((0, 0, 2), x.dtype)
 
     def split(x: Array) -> tuple[Array, ...]:
-        results = lax.platform_dependent(
-            x, cpu=lambda x: tuple(jnp.linalg.eig(x)), default=iterated_eig
-        )
+        results = on_cpu(lambda x: tuple(jnp.linalg.eig(x)), iterated_eig, x)
         return tuple(jnp.stack([y.real, y.imag], axis=-1) for y in results)
 
     return each_finite(split, x)
@@ -82,9 +81,7 @@ def eig(x: Array) -> tuple[Array, Array]:
 
 def _triangular_root(x: Array) -> tuple[Array, Array]:
     """The square root of x's Schur form, and the q that leads back."""
-    t, q = lax.platform_dependent(
-        _complex(x), cpu=lambda x: tuple(lax.linalg.schur(x)), default=iterated_schur
-    )
+    t, q = on_cpu(lambda x: tuple(lax.linalg.schur(x)), iterated_schur, _complex(x))
 
     def add_column(j: Array, root: Array) -> Array:
         return root.at[:, j].add(

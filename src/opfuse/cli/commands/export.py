@@ -7,7 +7,7 @@ import jax
 
 from opfuse.cli.options import add_job_arguments, read_job
 from opfuse.compiler.export import PLATFORMS
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from opfuse.api.graph import require_supported
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.formats.samediff_reader import read_model
 from opfuse.graph.feeds import describe
 from opfuse.graph.model import Kind, Model

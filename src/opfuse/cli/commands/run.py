@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from opfuse.cli.options import UsageError, add_job_arguments, read_job
-from opfuse.diagnostics.explain.table import printable
+from opfuse.diagnostics.text import printable
 from opfuse.formats.array_files import write_array, write_npz
 
 

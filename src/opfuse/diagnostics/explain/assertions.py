@@ -10,7 +10,8 @@ import jax
 
 from opfuse.diagnostics.explain.records import Op, short, tally
 from opfuse.diagnostics.explain.report import Explanation
-from opfuse.diagnostics.explain.table import NOTHING_RAN, printable
+from opfuse.diagnostics.explain.table import NOTHING_RAN
+from opfuse.diagnostics.text import printable
 from opfuse.runtime.listener import Launch
 from opfuse.runtime.scopes import current_hooks, hooks_scope
 from opfuse_lowering import OpError, OpStatus

@@ -11,7 +11,8 @@ from typing import Any
 
 from opfuse.diagnostics.explain.layout import lay_out
 from opfuse.diagnostics.explain.records import Kernel, Op, ProgramReport, Totals, in_units, short
-from opfuse.diagnostics.explain.table import NOTHING_RAN, clipped, figures, heading, printable
+from opfuse.diagnostics.explain.table import NOTHING_RAN, clipped, figures, heading
+from opfuse.diagnostics.text import printable
 
 _MAX_DRAWN_OPS = 16  # a larger kernel shows how many it has of each op
 _MAX_TALLIES = 6

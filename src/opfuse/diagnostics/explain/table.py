@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from opfuse.diagnostics.explain.records import Op, ProgramReport, Totals, in_units, short
+from opfuse.diagnostics.text import printable
 
 NOTHING_RAN = "opfuse launched nothing. For code under jax.jit, explain the jitted function itself."
 
@@ -83,11 +84,6 @@ def places(calls: Iterable[Op]) -> str:
         for name, lines in groups.items()
         if name
     )
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that a name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def clipped(text: str, width: int) -> str:
