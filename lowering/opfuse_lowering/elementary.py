@@ -183,6 +183,7 @@ def _fmod(x: Array, y: Array) -> Array:
 
 
 def _until_vectorised(*dtypes: np.dtype) -> tuple[np.dtype, ...]:
+    """From JAX 0.12, XLA vectorises trigonometry itself, but for tan and atan2."""
     return dtypes if BEFORE_JAX_0_12 else ()
 
 

@@ -46,6 +46,23 @@ def test_positions_beyond_int32_do_not_wrap(name):
     assert {each.dtype for each in ranges if each.size >= BEYOND_INT32} == {np.dtype("int64")}
 
 
+@pytest.mark.parametrize("shift", [2**32 + 1, -(2**40), 2**31])
+def test_a_shift_beyond_int32_does_not_wrap(shift):
+    x = np.arange(7)
+    np.testing.assert_array_equal(of.ops.roll(x, shift), np.roll(x, shift))
+
+
+def test_an_axis_beyond_int32_can_be_rolled():
+    steps = traced(of.ops.roll, floats(BEYOND_INT32), ints(1))
+    (start,) = [e.invars[1].aval for e in steps if e.primitive.name == "dynamic_slice"]
+    assert start.dtype == np.int64
+
+
+def test_an_op_that_counts_in_int32_names_its_limit():
+    with pytest.raises(of.OpError, match=r"ctc_beam: a size .* past this op's limit.*int32"):
+        traced(of.ops.ctc_beam, floats(1, BEYOND_INT32, 3), ints(1))
+
+
 def test_a_crop_can_start_beyond_int32():
     with jax.enable_x64(True):
         crop = jax.eval_shape(
@@ -69,6 +86,34 @@ def test_a_long_segment_does_not_drift():
     x = np.full(2**18, 0.1, np.float32)
     mean = of.ops.unsorted_segment_mean(x, np.zeros(x.size, np.int32), 1)
     np.testing.assert_allclose(mean, x[:1], rtol=1e-6)
+
+
+ACCUMULATING = {
+    "segment_sum": lambda x, rows, count: of.ops.unsorted_segment_sum(x, rows, count),
+    "scatter_add": lambda x, rows, count: of.ops.scatter_add(np.zeros(count, "f4"), rows, x),
+    "scatter_sub": lambda x, rows, count: of.ops.scatter_sub(np.zeros(count, "f4"), rows, -x),
+    "scatter_nd": lambda x, rows, count: of.ops.scatter_nd(rows[:, None], x, (count,)),
+    "bincount": lambda x, rows, count: of.ops.bincount(rows, x, count, count),
+}
+
+
+@pytest.mark.parametrize("count", [3, 50_000])
+@pytest.mark.parametrize("name", ACCUMULATING)
+def test_rows_that_are_hit_often_do_not_drift_among_others(name, count):
+    rows = np.random.default_rng(0).integers(0, count, 2**19, np.int32)
+    rows[::2], rows[1::4] = 1, count - 1
+    x = np.full(rows.size, 0.1, np.float32)
+    total = jax.jit(lambda x, rows: ACCUMULATING[name](x, rows, count))
+    np.testing.assert_allclose(total(x, rows), np.bincount(rows, x, count), rtol=1e-5)
+    slopes = np.arange(count, dtype="f4")
+    np.testing.assert_array_equal(jax.grad(lambda x: total(x, rows) @ slopes)(x), slopes[rows])
+
+
+@pytest.mark.parametrize("length", [3, 50_000])
+def test_a_long_bincount_leaves_out_values_beyond_its_length(length):
+    values = np.tile(np.int32([length - 1, length, 2**31 - 1]), 2**15)
+    counts = of.ops.bincount(values, np.ones(values.size, "f4"), length, length)
+    assert counts[-1] == counts.sum() == 2**15
 
 
 @pytest.mark.sweep

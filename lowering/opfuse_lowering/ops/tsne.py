@@ -16,6 +16,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.accumulation import add_rows
 from opfuse_lowering.ops.reduced_norms import root
 from opfuse_lowering.requirements import shaped_like
 
@@ -61,7 +62,7 @@ def barnes_edge_forces(
     is_used = (sources < len(points))[:, None]
     offsets = jnp.where(is_used, points.at[sources].get(mode="clip") - points[targets], 0)
     forces = offsets * (values / (1 + (offsets**2).sum(axis=1)))[:, None]
-    return jnp.zeros_like(points).at[sources].add(forces, mode="drop")
+    return add_rows(jnp.zeros_like(points), sources, forces)
 
 
 @declare("barnes_symmetrized", iargs="count |", dtypes={**_GRAPH, "values": NUMERIC}, widen=True)

@@ -21,7 +21,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
-from opfuse_lowering.dtypes import accumulator, float_result
+from opfuse_lowering.dtypes import accumulator, counter, float_result
 
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, as RGBA.
 _PALETTE = (
@@ -133,7 +133,7 @@ def draw_bounding_boxes(x: Array, boxes: Array, colors: Array | None = None) -> 
         edge = (row == top) | (row == bottom) | (column == left) | (column == right)
         return jnp.where(within & edge, color, painted), None
 
-    turns = jnp.arange(len(corners), dtype=np.int32) % len(colors)
+    turns = jnp.arange(len(corners), dtype=counter(len(corners))) % len(colors)
     painted, _ = lax.scan(draw, jnp.full(x.shape[:3], -1, np.int32), (turns, corners))
     return jnp.where(painted[..., None] < 0, x, colors[painted, :channels].astype(x.dtype))
 

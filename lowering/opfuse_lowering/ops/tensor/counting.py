@@ -23,6 +23,7 @@ from opfuse_lowering import (
     require_rank,
     require_shape,
 )
+from opfuse_lowering.accumulation import add_rows
 from opfuse_lowering.dtypes import accumulator, available
 from opfuse_lowering.encoding import as_input, is_opaque, present
 from opfuse_lowering.ops.masking import true_positions
@@ -81,8 +82,8 @@ def listdiff(x: Array, y: Array, *, like: Array | None = None) -> tuple[Array, A
 def _tally(count: int, bins: Array, weights: Array | None, dtype: np.dtype) -> Array:
     require(dtype in NUMERIC, "dtype", f"expected an integer or floating dtype, got {dtype}")
     totals = jnp.zeros(count, accumulator(dtype))
-    amounts = 1 if weights is None else weights.ravel().astype(totals.dtype)
-    return totals.at[bins.ravel()].add(amounts, mode="drop").astype(dtype)
+    amounts = jnp.ones_like(bins) if weights is None else weights
+    return add_rows(totals, bins.ravel(), amounts.ravel().astype(totals.dtype)).astype(dtype)
 
 
 def _decode_bincount(arguments: Arguments) -> dict[str, Any]:

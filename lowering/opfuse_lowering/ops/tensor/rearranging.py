@@ -104,7 +104,16 @@ def roll(x: Array, shift: Ints, axis: Ints = ()) -> Array:
     cause = f"expected one shift, or one for each of {len(axes)} axes, got {len(shifts)}"
     require(len(shifts) in (1, len(axes) or 1), "shift", cause)
     if not axes:
-        return jnp.roll(x, shifts[0])
+        return _rolled(x.ravel(), shifts[0], 0).reshape(x.shape)
     for number, i in enumerate(axes):
-        x = jnp.roll(x, shifts[number % len(shifts)], i)
+        x = _rolled(x, shifts[number % len(shifts)], i)
     return x
+
+
+def _rolled(x: Array, shift: Array | int, axis: int) -> Array:
+    """`jnp.roll` would cut a run-time shift, and the length, to 32 bits."""
+    if isinstance(shift, int) or x.size == 0:
+        return jnp.roll(x, shift if isinstance(shift, int) else 0, axis)
+    length = x.shape[axis]
+    twice = jnp.concatenate([x, x], axis)
+    return lax.dynamic_slice_in_dim(twice, length - shift % length, length, axis)

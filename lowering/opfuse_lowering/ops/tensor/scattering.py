@@ -21,6 +21,7 @@ from opfuse_lowering import (
     require,
     require_shape,
 )
+from opfuse_lowering.accumulation import add_rows
 from opfuse_lowering.encoding import is_opaque
 from opfuse_lowering.ops.division import quotient
 from opfuse_lowering.ops.tensor.arguments import as_scalar, is_vector
@@ -60,8 +61,8 @@ def _divide_by_rows(x: Array, rows: Array, dividends: Array) -> Array:
 
 
 WRITES: dict[str, Write] = {
-    "add": lambda x, rows, updates: x.at[rows].add(updates, mode="drop"),
-    "subtract": lambda x, rows, updates: x.at[rows].subtract(updates, mode="drop"),
+    "add": add_rows,
+    "subtract": lambda x, rows, updates: add_rows(x, rows, -updates),
     "multiply": multiply_rows,
     "divide": _divide_rows,
     "reverse_subtract": lambda *operands: apply_to_rows(lambda x, y: y - x, *operands),

@@ -20,6 +20,7 @@ from opfuse_lowering import (
     numerics,
     require,
 )
+from opfuse_lowering.accumulation import add_rows
 from opfuse_lowering.backprop import pull_back
 from opfuse_lowering.dtypes import DTypes, available, counter
 from opfuse_lowering.ops.tensor.arguments import is_vector
@@ -28,16 +29,9 @@ from opfuse_lowering.positions import as_indices, checked_indices, multiply_rows
 # From rows, a vector of checked ids and the number of segments, to a row for each segment.
 Reduce = Callable[[Array, Array, int], Array]
 
-# For a segment, on average. Rows are added one by one, so a float32 sum drifts and at last stalls.
-_MAX_SINGLE_PRECISION_ROWS = 2**14
-
 
 def _sum(x: Array, ids: Array, count: int) -> Array:
-    excess = x.shape[0] - _MAX_SINGLE_PRECISION_ROWS * count
-    is_long = isinstance(excess, int) and excess > 0  # an export may leave either size open
-    wide = x.astype(available(float)) if is_long and x.dtype in FLOATS else x
-    totals = jnp.zeros((count, *x.shape[1:]), wide.dtype).at[ids].add(wide, mode="drop")
-    return totals.astype(x.dtype)
+    return add_rows(jnp.zeros((count, *x.shape[1:]), x.dtype), ids, x)
 
 
 def _product(x: Array, ids: Array, count: int) -> Array:
