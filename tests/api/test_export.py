@@ -76,6 +76,18 @@ def test_value_checks_become_the_status(s):
     assert module.call(bad | {"flag": np.array(False)})[1] == of.OpStatus.OK
 
 
+@pytest.mark.parametrize(
+    ("dtype", "mark"), [("f4", np.nan), ("i4", -(2**31)), ("u1", 255), ("bool", False)]
+)
+def test_no_output_of_a_failed_run_passes_for_an_answer(dtype, mark):
+    table, rows = np.ones(3, dtype), np.int32([2, 0])
+    module = of.export(lambda rows: (of.ops.gather(table, rows), jnp.asarray(table)), rows)
+    (gathered, untouched), _ = module.call(rows)
+    assert gathered.all() and untouched.all()
+    for output in module.call(rows + 1)[0]:
+        np.testing.assert_array_equal(output, np.full(output.shape, mark, dtype), strict=True)
+
+
 def test_shapes_computed_from_the_batch_size(s):
     x = s.placeholder("x", shape=(-1, 3, 4))
     shape = s.op("shape_of", x)

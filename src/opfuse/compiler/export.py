@@ -1,10 +1,12 @@
 """A traceable function as StableHLO that runs wherever JAX does, with its checks as a status."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from opfuse_lowering.checks import Findings, collect_checks
 from opfuse_lowering.status import OpError, OpStatus
@@ -25,7 +27,10 @@ def exported(
     def opfuse_export(*arguments: Any) -> tuple[Any, jax.Array]:
         with collect_checks(()) as findings:
             results = function(*arguments)
-        return results, _status(findings)
+        if not findings.checks:
+            return results, jnp.int32(OpStatus.OK)
+        status = _status(findings)
+        return jax.tree.map(partial(_spoiled_unless, status == OpStatus.OK), results), status
 
     jitted = jax.jit(opfuse_export)
     try:
@@ -38,8 +43,15 @@ def exported(
 
 
 def _status(findings: Findings) -> jax.Array:
-    if not findings.checks:
-        return jnp.int32(OpStatus.OK)
     passed = jnp.stack(findings.passed)
     codes = jnp.array([check.status for check in findings.checks], jnp.int32)
     return jnp.where(passed.all(), jnp.int32(OpStatus.OK), codes[passed.argmin()])
+
+
+def _spoiled_unless(is_sound: jax.Array, result: Any) -> jax.Array:
+    """StableHLO cannot raise, so no result of a failed run may pass for an answer."""
+    result = jnp.asarray(result)
+    if result.dtype.kind in "iu":
+        limits = jnp.iinfo(result.dtype)
+        return jnp.where(is_sound, result, np.array(limits.min or limits.max, result.dtype))
+    return jnp.where(is_sound, result, False if result.dtype == bool else jnp.nan)

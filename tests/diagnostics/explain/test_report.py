@@ -96,6 +96,20 @@ def test_arguments_are_left_unchanged():
     assert arrays[0] is device and all((np.asarray(a) == 1).all() for a in (x, device, host))
 
 
+def test_numpy_arrays_in_attributes_get_their_contents_back():
+    @dataclass
+    class Layer:
+        weights: object
+
+    def work(layer, row):
+        layer.weights *= 3
+        assert row[0] == 3
+
+    weights = np.ones((2, 3))
+    of.explain(work, Layer(weights), weights[0])
+    np.testing.assert_array_equal(weights, 1)
+
+
 def test_arguments_are_found_in_any_container():
     @dataclass(slots=True)
     class Layer:

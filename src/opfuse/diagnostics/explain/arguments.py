@@ -22,10 +22,13 @@ _NOT_DATA = ModuleType, type, FunctionType, FrameType, jax.Array  # most lead to
 def lent(arguments: Any) -> Iterator[Any]:
     """The arguments, with buffers that may be donated just as their own would be.
 
-    NumPy and JAX arrays are copied. An NDArray keeps its identity, and so its views, but holds a
-    copy of its contents until the block ends.
+    JAX arrays are copied. A mutable array keeps its identity, and so its views, and gets its
+    contents back when the block ends.
     """
-    bases = {id(base): base for base in (source_of(x).base for x in _ndarrays(arguments))}
+    arrays = list(_mutable_arrays(arguments))
+    sources = (source_of(x).base for x in arrays if isinstance(x, NDArray))
+    bases = {id(base): base for base in sources}
+    saved = [(x, x.copy()) for x in arrays if isinstance(x, np.ndarray) and x.flags.writeable]
     originals = [(base, base._value) for base in bases.values()]
     queue.flush("explain began")
     try:
@@ -35,6 +38,9 @@ def lent(arguments: Any) -> Iterator[Any]:
     finally:
         for base, value in originals:
             base._value = value
+        for array, contents in saved:
+            if array.tobytes() != contents.tobytes():  # it may be mapped to a file
+                array[...] = contents
 
 
 def _copied(arguments: Any) -> Any:
@@ -45,9 +51,9 @@ def _copied(arguments: Any) -> Any:
             return type(x)(map(copied, x))
         if type(x) is dict:  # JAX's own walk would sort its keys
             return {key: copied(value) for key, value in x.items()}
-        if isinstance(x, jax.Array | np.ndarray):
+        if isinstance(x, jax.Array):
             if id(x) not in copies:
-                copies[id(x)] = duplicate(x) if isinstance(x, jax.Array) else x.copy()
+                copies[id(x)] = duplicate(x)
             return copies[id(x)]
         if isinstance(x, NDArray) or jax.tree_util.all_leaves([x]):
             return x
@@ -56,7 +62,7 @@ def _copied(arguments: Any) -> Any:
     return copied(arguments)
 
 
-def _ndarrays(root: Any) -> Iterator[NDArray]:
+def _mutable_arrays(root: Any) -> Iterator[NDArray | np.ndarray]:
     """Those in containers and among objects' attributes, at any depth."""
     stack, seen = [root], {}
     while stack:
@@ -64,7 +70,7 @@ def _ndarrays(root: Any) -> Iterator[NDArray]:
         if id(x) in seen or isinstance(x, _NOT_DATA):
             continue
         seen[id(x)] = x
-        if isinstance(x, NDArray):
+        if isinstance(x, NDArray | np.ndarray):
             yield x
         else:
             stack += gc.get_referents(x)
