@@ -4,7 +4,7 @@ import gc
 import itertools
 import sys
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, deque
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,8 @@ from jax.extend.core import Jaxpr
 import opfuse as of
 from bench import soak
 from opfuse.compiler import executable, residue
+from opfuse.runtime import trie
+from opfuse_lowering.versions import BEFORE_JAX_0_12
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +41,45 @@ def test_no_door_keeps_an_executable_that_the_cache_has_dropped(monkeypatch):
         functions.update(each.function.__wrapped__ for each in executable._cache.values())
     gc.collect()
     assert len(functions) == 2
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_an_executable_with_unused_inputs_is_freed_when_the_cache_drops_it(device):
+    gc.collect()
+    before = live_executables()
+    x = of.array(np.ones(600_001, "f4"), device=device)
+    for _ in range(2):
+        x += 1
+        y = x * 2  # large enough to be lent a spare buffer
+        assert np.asarray(y)[0] == 2 * np.asarray(x)[0]
+    executable._cache.clear()
+    gc.collect()
+    assert live_executables() <= before
+
+
+def test_older_executables_run_on_without_their_lowering(monkeypatch):
+    monkeypatch.setattr(executable, "_KEPT_LOWERINGS", 1)
+    monkeypatch.setattr(executable, "_SLIMMED_AT_ONCE", 1)
+    monkeypatch.setattr(executable, "_unslimmed", deque())
+    lengths = range(8001, 8005)
+    for length in lengths:
+        negate(length)
+    gc.collect()
+    ours = [x for x in gc.get_objects() if type(x) is Jaxpr and len(x.invars) == 1]
+    ours = [x for x in ours if x.debug_info.func_name == "opfuse_program"]
+    kept = {x.invars[0].aval.size for x in ours}.intersection(lengths)
+    assert kept == set(lengths[-1:] if BEFORE_JAX_0_12 else lengths)
+    compiles = of.stats().compiles
+    for length in lengths:
+        negate(length)
+    assert of.stats().compiles == compiles
+
+
+def test_the_trie_holds_only_so_many_plans(monkeypatch):
+    monkeypatch.setattr(trie, "MEMO_SIZE", 2)
+    for length in range(8011, 8018):
+        negate(length)
+    assert len(trie.ROOT.children) <= 3
 
 
 def test_the_traces_of_jax_functions_are_released_and_the_callers_are_not(monkeypatch):
@@ -75,7 +116,7 @@ def test_executables_are_freed_when_maps_run_short(monkeypatch):
     for length in range(9000, 9008):
         x = of.array(np.ones(length, "f4")) + 1
         of.sync()
-        x += 1  # JAX 0.12 keeps an executable that donates
+        x += 1
         assert np.asarray(x)[0] == 3
         assert live_executables() <= limit + 4
 

@@ -21,11 +21,15 @@ from opfuse.compiler.lowering import inline
 from opfuse.compiler.placement import common_place, place_of, put, replicated
 from opfuse.compiler.program import Fingerprint, Program
 from opfuse.compiler.tuning import tuning
+from opfuse.compiler.unused_inputs import seeming_to_read
 from opfuse_lowering.binding import weaken
 from opfuse_lowering.checks import collect_checks
 
 MAX_EXECUTABLES = 1024
 _MAP_COUNT_INTERVAL = 4  # new executables; this many of the longest fit in the maps left over
+_TRIM_INTERVAL = 64
+_KEPT_LOWERINGS = 32  # the newest executables are the ones that may yet meet new kinds of argument
+_SLIMMED_AT_ONCE = 8
 _POLLS = range(300)  # some 50 microseconds
 _MAX_POLLED_BYTES = 1 << 19  # a larger launch wants every core, the polling one too
 
@@ -85,6 +89,7 @@ class Executable:
         program.verify()
         self._traced = traced = list[bool]()
         self._can_fail = program.can_fail
+        self._has_effects = any(call.op.has_effects for call in program.calls)
         touched = (program.types[value].nbytes for value in (*program.arrays, *program.outputs))
         self._is_large = sum(touched) > _MAX_POLLED_BYTES
         types = [program.types[value] for value in program.scalars]
@@ -95,6 +100,7 @@ class Executable:
             if (positions := [i for i, type in enumerate(types) if type.dtype.kind in kinds])
         ]
         packs, count, can_fail = self._packs, len(program.arrays), self._can_fail
+        inputs = [place for value in program.arrays if (place := program.types[value].place)]
 
         def opfuse_program(*arguments: jax.Array) -> list[jax.Array]:
             mesh_axes.refuse_explicit(arguments)
@@ -106,17 +112,17 @@ class Executable:
                     scalars[position] = weaken(pack[index].astype(types[position].dtype))
             with collect_checks((), may_call_host=True, is_own_launch=True) as findings:
                 outputs = inline(program, arguments[:count], scalars, located=False)
+            if outputs and (program.donated or inputs):
+                outputs[0] = seeming_to_read(outputs[0], arguments)
             return [*outputs, jnp.stack(findings.passed)] if can_fail else outputs
 
-        inputs = [place for value in program.arrays if (place := program.types[value].place)]
         results = [program.types[value].place for value in program.outputs] + [None] * can_fail
         layouts = [place and mesh_axes.automatic_sharding(place.sharding) for place in results]
-        # An array may be there only to lend its buffer, or to say which devices to run on.
         self.function = jax.jit(
             opfuse_program,
             out_shardings=layouts if any(layouts) else None,
             donate_argnums=range(program.donated),
-            keep_unused=program.donated > 0 or bool(inputs),
+            keep_unused=not program.outputs,
             compiler_options=tuning(program),
         )
         self._launch: Callable[..., list[jax.Array]] = self.function
@@ -146,6 +152,11 @@ class Executable:
             arguments = *arrays, *(self.pack(scalars) if scalars else ())
             mesh_axes.with_automatic_axes(self.function.lower, *arguments).compile()
         return True
+
+    def slim(self) -> None:
+        """Keep only what a launch needs. With effects, that is everything."""
+        if not self._has_effects:
+            residue.forget_lowering(self.function)
 
     def inspect(self, arrays: Sequence[Any]) -> Compilation:
         """What XLA makes of the Program, for arrays of these types."""
@@ -181,6 +192,7 @@ class Executable:
 _cache: OrderedDict[Fingerprint, Executable] = OrderedDict()
 _cache_lock = threading.Lock()
 _misses = itertools.count(1)
+_unslimmed: deque[ref[Executable]] = deque()
 
 
 def executable(program: Program) -> Executable:
@@ -196,16 +208,28 @@ def executable(program: Program) -> Executable:
         _keep_newest(MAX_EXECUTABLES - 1)
         if misses % _MAP_COUNT_INTERVAL == 0 and residue.is_short_of_maps():
             _keep_newest(len(_cache) * 3 // 4)
-            if residue.is_short_of_maps():  # JAX 0.12 holds on to 2,048 executables itself
+            if residue.is_short_of_maps():  # the caller's own functions take them too
                 jax.clear_caches()
         if misses % MAX_EXECUTABLES == 0:
             residue.forget_library_traces(type(new.function))
+        if misses % _TRIM_INTERVAL == 0:
+            residue.return_free_memory()
+        _slim_older_than(new)
         return _cache.setdefault(key, new)
 
 
 def _keep_newest(count: int) -> None:
     while len(_cache) > count:
         _cache.popitem(last=False)
+
+
+def _slim_older_than(new: Executable) -> None:
+    """In groups, since each time also empties a cache that speeds up JAX's tracing."""
+    _unslimmed.append(ref(new))
+    if len(_unslimmed) >= _KEPT_LOWERINGS + _SLIMMED_AT_ONCE:
+        for _ in range(_SLIMMED_AT_ONCE):
+            if old := _unslimmed.popleft()():
+                old.slim()
 
 
 def is_compiled(program: Program) -> bool:

@@ -11,6 +11,7 @@ import jax
 from jax.extend.core import Jaxpr, JaxprEqn, Var, jaxprs_in_params
 
 from opfuse.compiler.op_scopes import Scope, innermost
+from opfuse.compiler.unused_inputs import FIRST
 
 
 class Compilation:
@@ -82,6 +83,9 @@ def _traffic(jaxpr: Jaxpr) -> int:
     reads: set[tuple[Any, Var]] = set()
     for position, equation in enumerate(jaxpr.eqns):
         owner: Any = _scope_of(equation) or position
+        if equation.primitive is FIRST:  # which hands on a result, and moves nothing
+            reads.update((None, v) for v in equation.invars if isinstance(v, Var))
+            continue
         bodies = list(jaxprs_in_params(equation.params))
         if any(scope for body in bodies for _, scope in _equations(body)):
             total += sum(map(_traffic, bodies))

@@ -21,8 +21,6 @@ lock = threading.RLock()
 # scalars, and the caller's code and offset. One append adds it, so Ctrl-C cannot leave half of one.
 Entry = tuple[Node, Any, Any, Any, int]
 
-_MAX_PLANS = 16  # for one path; they differ in which values are still held
-
 
 def nothing() -> None:
     """Stands for a weak reference to no value."""
@@ -97,15 +95,14 @@ class Batch:
         self.entries, self._borrowed = _CLOSED_ENTRIES, {}
 
     def _run(self, entries: list[Entry], values: list[Any], reason: str) -> None:
-        plans, live = entries[-1][0].plans, tuple([value is not None for value in values])
+        end, live = entries[-1][0], tuple([value is not None for value in values])
         hooks = self.modes.hooks
         inspected = hooks.inspects if hooks else False
         key = (live,) if inspected else live
-        plan = plans.get(key)
+        plan = end.plans.get(key)
         if plan is None:
-            if len(plans) >= _MAX_PLANS:
-                plans.clear()
-            plan = plans[key] = Plan([entry[0] for entry in entries], live, inspected=inspected)
+            plan = Plan([entry[0] for entry in entries], live, inspected=inspected)
+            end.keep_plan(key, plan)
         if not plan.program.calls:
             return
         if hooks:

@@ -11,6 +11,7 @@ from typing import Any
 from opfuse.compiler.typed_op import TypedOp, infer
 from opfuse.compiler.types import SCALAR_TYPES, ArrayType
 from opfuse_lowering.binding import Binding
+from opfuse_lowering.memo import MEMO_SIZE
 
 # Compile time grows faster than a Program's length. A batch is cut at a good place after this many
 # calls, or once it holds this many bytes of input, and anywhere after HARD_LIMIT times either.
@@ -19,6 +20,7 @@ MAX_INPUT_BYTES = 1 << 27
 HARD_LIMIT = 3
 
 _MAX_NODES = 100_000
+_MAX_PLANS_OF_A_PATH = 16  # they differ in which values are still held
 
 
 class Node:
@@ -70,11 +72,14 @@ class Node:
         """The child for the next result of the same call."""
         return self.children.get(None) or self._adopt(None, Node(self, type))
 
+    def keep_plan(self, key: Any, plan: Any) -> None:
+        if len(self.plans) >= _MAX_PLANS_OF_A_PATH:
+            self.plans.clear()
+        _grow(plans=1)
+        self.plans[key] = plan
+
     def _adopt(self, key: Any, node: "Node") -> "Node":
-        global _size
-        _size += 1
-        if _size > _MAX_NODES:
-            ROOT.children, _size = {}, 0
+        _grow(nodes=1)
         # A few arrays always fit, however large, or no op on them could fuse.
         byte_limit = max(MAX_INPUT_BYTES, 6 * node.largest_input)
         load = max(node.calls / MAX_CALLS, node.input_bytes / byte_limit)
@@ -83,5 +88,13 @@ class Node:
         return node
 
 
-_size = 0
+def _grow(nodes: int = 0, plans: int = 0) -> None:
+    """A trie that is full starts again. Paths that are still in use soon come back."""
+    global _nodes, _plans
+    _nodes, _plans = _nodes + nodes, _plans + plans
+    if _nodes > _MAX_NODES or _plans > MEMO_SIZE:
+        ROOT.children, _nodes, _plans = {}, 0, 0
+
+
+_nodes = _plans = 0
 ROOT = Node(None, None)
