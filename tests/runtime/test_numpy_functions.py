@@ -202,6 +202,26 @@ def test_a_view_follows_its_base(code):
     assert_same(*seen)
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u1", "i8", "c8"])
+@pytest.mark.parametrize("part", [lambda x: x, lambda x: x[::2, 2:]])
+def test_a_view_of_another_dtype_shares_the_bytes(dtype, part):
+    def run(x):
+        seen = part(x).view(dtype)
+        x *= 2
+        seen[1] = seen[0]
+        return x, seen, seen + 0
+
+    data = np.arange(1, 13, dtype="f4").reshape(3, 4)
+    for got, expected in zip(run(of.array(data)), run(data), strict=True):
+        np.testing.assert_array_equal(np.asarray(got), expected, strict=True)
+        assert (got.dtype, got.strides) == (expected.dtype, expected.strides)
+
+
+def test_a_view_of_another_size_needs_a_last_axis_that_fits():
+    with pytest.raises(ValueError, match=r"view: .*last axis"):
+        of.ones((2, 3), "f4").view("f8")
+
+
 def test_complex_parts_are_views_under_jit():
     @of.jit
     def step(z, part):

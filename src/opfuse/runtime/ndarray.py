@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -233,8 +234,9 @@ class NDArray(Cell):
     def flatten(self, order: str = "C") -> "NDArray":
         return views.ravel(self, order).copy()
 
-    def view(self) -> "NDArray":
-        return self[...]
+    def view(self, dtype: Any = None) -> "NDArray":
+        """The same bytes, read and written as `dtype`."""
+        return self[...] if dtype is None else views.reinterpreted(self, storable_dtype(dtype))
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -254,12 +256,13 @@ class NDArray(Cell):
         return result
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        indexing.assign(self, key, value)
+        indexing.assign(self, key, shuffling.value_to_assign(self, key, value, sys._getframe(1)))
         queue.settle()
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of a 0-d array")
+        shuffling.note_length(self, sys._getframe(1))
         return self.shape[0]
 
     def __iter__(self) -> Iterator["NDArray"]:
@@ -448,4 +451,4 @@ def _holds_arrays(data: Any) -> bool:
 
 
 # These build on the classes above, and are used only when a method is called.
-from opfuse.runtime.numpy_dialect import errors, functions, indexing, ufuncs, views  # noqa: E402
+from opfuse.runtime.numpy_dialect import errors, functions, indexing, shuffling, ufuncs, views  # noqa: E402

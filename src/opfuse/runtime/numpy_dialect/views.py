@@ -54,8 +54,8 @@ class View(NDArray):
     def _type(self) -> ArrayType:
         base, windows = self._source
         dtype = base.dtype
-        if dtype.kind == "c" and any(isinstance(each, Lens) and each.is_part for each in windows):
-            dtype = np.finfo(dtype).dtype
+        for each in windows[:-1]:
+            dtype = each.dtype_of(dtype) if isinstance(each, Lens) else dtype
         return ArrayType(windows[-1].shape, dtype)
 
     @property
@@ -180,6 +180,10 @@ def diagonal(a: NDArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> NDA
 
 def broadcast_to(array: NDArray, shape: Any) -> NDArray:
     return _through(array, Lens("broadcast_to", (as_shape(shape),)))
+
+
+def reinterpreted(array: NDArray, dtype: np.dtype) -> NDArray:
+    return _through(array, Lens("view", (dtype,)))
 
 
 def _through(array: NDArray, lens: Lens) -> NDArray:
