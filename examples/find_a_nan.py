@@ -19,7 +19,7 @@ try:
     with of.panic():
         graph.fit(batches, config=of.training.Sgd(0.1))
 except of.PanicError as error:
-    print(error)
+    print(error, *error.__notes__, sep="\n")  # as a traceback would
     assert error.op == "log"
 else:
     raise SystemExit("expected a panic")

@@ -22,11 +22,8 @@ with tempfile.TemporaryDirectory() as scratch:
         return (np.load(scores).argmax(axis=1) == classes).mean()
 
     graph = of.load(model)
-    batches = [
-        {"in": features[start : start + 30], "label": np.eye(3)[classes[start : start + 30]]}
-        for start in range(0, 300, 30)
-    ]
-    graph.fit(batches, epochs=20, config=of.training.Adam(0.05))
+    rows = {"in": features, "label": np.eye(3)[classes]}
+    graph.fit(rows, batch_size=30, epochs=20, config=of.training.Adam(0.05))
     graph.save(tuned)  # in Java: SameDiff.load(new File("tuned.fb"), true)
 
     before, after = accuracy(model), accuracy(tuned)

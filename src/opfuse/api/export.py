@@ -10,7 +10,7 @@ from jax.extend.core import find_top_trace
 
 from opfuse.compiler.export import PLATFORMS, exported
 from opfuse.formats.atomic import replacing
-from opfuse.graph.feeds import as_array, check_names, describe, unknown_name
+from opfuse.graph.feeds import as_array, check_names, unknown_name
 from opfuse.graph.function import GraphFunction
 from opfuse.graph.model import Variable
 from opfuse.graph.session import Session
@@ -106,7 +106,7 @@ def _declared(variable: Variable, axis: int | None) -> jax.ShapeDtypeStruct:
     if axis is not None and -len(shape) <= axis < len(shape):
         shape[axis] = 1
     if variable.shape is None or variable.dtype is None or min(shape, default=0) < 0:
-        cause = f"the graph says only that it is {describe(variable)}; feed an example"
+        cause = f"the graph says only that it is {variable.describe()}; feed an example"
         raise _refusal(repr(variable.name), cause)
     return jax.ShapeDtypeStruct(shape, variable.dtype)
 

@@ -26,9 +26,11 @@ from opfuse.graph.listening import attended, audience_of, differentiating, is_li
 from opfuse.graph.model import Kind, Model, Variable
 from opfuse.graph.outputs import likely_outputs
 from opfuse.graph.session import Session
+from opfuse.graph.sources import note_source, noting_sources
 from opfuse.graph.steps import TooDeep
-from opfuse.graph.training import fitting
+from opfuse.graph.training.batches import Batches
 from opfuse.graph.training.config import ConfigLike, TrainingConfig
+from opfuse.graph.training.fitting import fit
 from opfuse.graph.training.objective import loss_names, trainable_names
 from opfuse.graph.training.progress import LossCurve
 from opfuse.graph.training.trainer import Trainer
@@ -90,12 +92,16 @@ class Graph(GraphBuilding):
         if mesh is not None or shardings:
             session = session.laid_out(self._layout(mesh, shardings))
         feeds = {} if feeds is None else feeds
-        if is_listened_to(listeners):
-            audience = audience_of(self, self.model, Operation.INFERENCE, listeners)
-            with attended(audience):
-                results = run_heard(session, audience, feeds, names)
-        else:
-            results = session.run(feeds, names)
+        try:
+            if is_listened_to(listeners):
+                audience = audience_of(self, self.model, Operation.INFERENCE, listeners)
+                with attended(audience):
+                    results = run_heard(session, audience, feeds, names)
+            else:
+                results = session.run(feeds, names)
+        except Exception as error:  # not `noting_sources`, which would slow a small graph
+            note_source(error, self.model)
+            raise
         return {
             name: result if result.__class__ is np.ndarray else wrap(holding(result, False))
             for name, result in zip(names, results, strict=True)
@@ -152,33 +158,38 @@ class Graph(GraphBuilding):
         varied = trainable_names(self.model) if wrt is None else self._names(wrt)
         losses = self._names(() if loss is None else loss) or loss_names(self.model)
         feeds = {} if feeds is None else feeds
-        if is_listened_to(listeners):
-            audience = audience_of(self, self.model, Operation.TRAINING, listeners)
-            with attended(audience), differentiating(self._session, audience, feeds, losses):
+        with noting_sources(self.model):
+            if is_listened_to(listeners):
+                audience = audience_of(self, self.model, Operation.TRAINING, listeners)
+                with attended(audience), differentiating(self._session, audience, feeds, losses):
+                    gradients = self._trainer.gradients(feeds, varied, losses)
+            else:
                 gradients = self._trainer.gradients(feeds, varied, losses)
-        else:
-            gradients = self._trainer.gradients(feeds, varied, losses)
         return {name: wrap(holding(gradient, False)) for name, gradient in gradients.items()}
 
     def fit(
         self,
-        batches: fitting.Batches,
+        batches: Batches,
         epochs: int = 1,
         config: ConfigLike | None = None,
-        validation: fitting.Batches | None = None,
+        validation: Batches | None = None,
         listeners: Sequence[Listener] = (),
         mesh: Mesh | None = None,
         shardings: Shardings | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> LossCurve:
         """Train on `batches`, which are feed dicts. Returns the mean loss of each epoch.
 
         A `config`, or just an updater, becomes the graph's `training_config`. The loss on
         `validation` is taken after each epoch. `mesh` and `shardings` move the graph, as `to` does.
+        With `batch_size`, `batches` is one feed dict of all the rows.
         """
         if mesh is not None or shardings:
             self._session.move(self._layout(mesh, shardings))
         audience_for = partial(audience_of, self, self.model, listeners=listeners)
-        return fitting.fit(self._trainer, batches, epochs, config, validation, audience_for)
+        with noting_sources(self.model):
+            return fit(self._trainer, batches, epochs, config, validation, batch_size, audience_for)
 
     def explain(
         self,

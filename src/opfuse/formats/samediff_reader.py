@@ -128,6 +128,7 @@ def _node(fields: Fields, names: dict[int, dict[int, str]]) -> Node:
         properties={each["name"]: _property(each) for each in fields["properties"] or ()},
         named=None,
         unsavable=None,
+        source=None,
         **{key: _tuple(fields[key]) for key in _NODE_LISTS},
     )
 

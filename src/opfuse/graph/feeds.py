@@ -35,7 +35,7 @@ def as_array(variable: Variable, data: Any) -> Any:
         return array
     given = array.dtype.newbyteorder("=")
     if given not in ANY or (dtype is not None and dtype not in ANY):
-        raise _bad_feed(variable, f"expected {describe(variable)}, got an array of {given}")
+        raise _bad_feed(variable, f"expected {variable.describe()}, got an array of {given}")
     with np.errstate(over="ignore", invalid="ignore"):
         converted = array.astype(given if dtype is None else dtype, copy=False)
     if given != converted.dtype:
@@ -60,14 +60,6 @@ def _bad_feed(variable: Variable, cause: str) -> OpError:
     return OpError(cause, repr(variable.name), OpStatus.BAD_ARGUMENTS)
 
 
-def describe(variable: Variable) -> str:
-    """The declared dtype and shape, such as `float32[?, 784]`."""
-    dtype = "any dtype" if variable.dtype is None else variable.dtype.name
-    if variable.shape is None:
-        return dtype
-    return f"{dtype}[{', '.join('?' if size < 0 else str(size) for size in variable.shape)}]"
-
-
 def unknown_name(name: Any, what: str, known: Collection[str]) -> OpError:
     nearest = difflib.get_close_matches(str(name), known)
     if nearest:
@@ -87,7 +79,7 @@ def check_names(model: Model, feeds: Mapping[str, Any], needed: Collection[str])
         if model.kind_of(name) is not Kind.PLACEHOLDER:
             raise unknown_name(name, "placeholder", model.names(Kind.PLACEHOLDER))
     if missing := [name for name in needed if name not in feeds and name not in model.arrays]:
-        listed = ", ".join(f"{name!r} ({describe(model.variables[name])})" for name in missing)
+        listed = ", ".join(f"{name!r} ({model.variables[name].describe()})" for name in missing)
         raise OpError(f"these outputs need a feed for {listed}", status=OpStatus.BAD_INPUT)
 
 
@@ -99,5 +91,5 @@ def explain_shapes(error: OpError, model: Model, fed: Mapping[str, Any]) -> None
             continue
         sizes = zip(declared, array.shape, strict=False)
         if len(declared) != array.ndim or any(0 <= wanted != got for wanted, got in sizes):
-            expected = describe(model.variables[name])
+            expected = model.variables[name].describe()
             error.cause += f"; {name!r} was fed shape {array.shape}, but is declared {expected}"

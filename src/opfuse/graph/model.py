@@ -83,6 +83,16 @@ class Variable:
     control_dep_for_nodes: tuple[str, ...] = ()
     control_dep_for_variables: tuple[str, ...] = ()
 
+    def describe(self) -> str:
+        """The declared dtype and shape, such as `float32[?, 784]`."""
+        dtype = "any dtype" if self.dtype is None else self.dtype.name
+        if self.shape is None:
+            return dtype
+        return f"{dtype}[{', '.join('?' if size < 0 else str(size) for size in self.shape)}]"
+
+    def __repr__(self) -> str:
+        return f"<{self.kind.name.lower()} {self.name!r}: {self.describe()}>"
+
 
 class Input(NamedTuple):
     """Stands for one of a node's inputs among its named parameters."""
@@ -113,6 +123,7 @@ class Node:
     control_dep_for: tuple[str, ...] = ()
     named: Mapping[str, Any] | None = None  # only for a built call that the lists cannot express
     unsavable: str | None = None  # why no file can give ND4J this built call; it still runs
+    source: str | None = None  # the `file:line` that built it; no file holds that
 
     def values_of(self, name: str) -> tuple[Any, ...]:
         """The values of a property; none if it is absent or null."""

@@ -52,6 +52,42 @@ def test_the_curve_has_each_epoch_step_and_validation(graph):
     assert (graph.training_config.iteration, graph.training_config.epoch) == (40, 20)
 
 
+def test_a_batch_size_cuts_one_feed_dict_in_order(graph):
+    rows = {name: np.concatenate([batch[name] for batch in BATCHES])[:-1] for name in BATCHES[0]}
+    batches = [*BATCHES[:2], {name: data[:-1] for name, data in BATCHES[2].items()}]
+    size = len(next(iter(BATCHES[0].values())))
+    curve = graph.fit(rows, 2, ADAM, validation=rows, batch_size=size)
+    assert_same(weights_of(graph), trained(batches, 2))
+    losses = [float(graph.run(batch, "loss")["loss"]) for batch in batches]
+    assert curve.validation[-1] == pytest.approx(np.mean(losses))
+
+
+@pytest.mark.parametrize(
+    ("batches", "size", "message"),
+    [
+        (BATCHES, 2, "batch_size: it cuts up one feed dict"),
+        (BATCHES[0], 0, "batch_size: expected 1 or more"),
+        ({"a": np.ones(3), "b": np.ones(4)}, 2, "one number of rows, got {'a': 3, 'b': 4}"),
+    ],
+)
+def test_what_cannot_be_cut_is_refused(graph, batches, size, message):
+    with pytest.raises(of.OpError, match=message):
+        graph.fit(batches, config=ADAM, batch_size=size)
+
+
+def test_a_panic_gives_the_iteration_and_the_line_that_built_the_node():
+    graph = of.Graph()
+    x = graph.placeholder("x", (1,))
+    graph.loss_variables = of.ops.log(x * graph.variable("w", [1.0]))
+    good, bad = {"x": [1.0]}, {"x": [-1.0]}
+    graph.fit([good] * 3, config=ADAM)
+    for run in (lambda x: graph.run(x, "log"), graph.gradients, lambda x: graph.fit([good, x])):
+        with pytest.raises(of.PanicError) as raised, of.panic():
+            run(bad)
+        assert raised.match(r"built at .*test_fitting.py:\d+: graph.loss_variables = of.ops.log")
+    assert raised.match("iteration 4: batch 1 of epoch 1")
+
+
 @pytest.mark.parametrize("name", UPDATERS.split())
 def test_saved_and_resumed_training_equals_training_straight_through(name, graph, tmp_path):
     decay = training.WeightDecay(training.Exponential(0.1, 0.5, by="epoch"))

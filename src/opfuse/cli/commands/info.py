@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from opfuse.api.graph import require_supported
 from opfuse.diagnostics.text import printable
 from opfuse.formats.samediff_reader import read_model
-from opfuse.graph.feeds import describe
 from opfuse.graph.model import Kind, Model
 from opfuse.graph.outputs import likely_outputs
 
@@ -34,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _declared(model: Model, names: Iterable[str]) -> dict[str, str]:
-    return {name: describe(model.variables[name]) for name in names}
+    return {name: model.variables[name].describe() for name in names}
 
 
 def _training(model: Model) -> dict[str, object]:

@@ -132,7 +132,12 @@ class Builder:
         outputs = tuple(f"{name}:{index}" if index else name for index in range(len(types)))
         reads = tuple(value.name for value in inputs)
         node = replace(
-            node, name=name, inputs=reads, outputs=outputs, variable_control_deps=awaited
+            node,
+            name=name,
+            inputs=reads,
+            outputs=outputs,
+            variable_control_deps=awaited,
+            source=sites.here(),
         )
         self.model.nodes.append(node)
         self._node_names.add(name)

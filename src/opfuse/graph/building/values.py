@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opfuse.graph.building.indexing import index_calls
-from opfuse.graph.feeds import describe
 from opfuse.graph.model import Variable
 from opfuse.runtime.dispatch import Symbolic
 from opfuse_lowering import OpError, OpStatus
@@ -170,7 +169,7 @@ class GraphValue(Symbolic):
 
     def __repr__(self) -> str:
         sizes = None if self.shape is None else tuple(-1 if n is None else n for n in self.shape)
-        return f"<{self.name!r}: {describe(Variable('', self._variable.kind, self.dtype, sizes))}>"
+        return f"<{self.name!r}: {Variable('', self._variable.kind, self.dtype, sizes).describe()}>"
 
 
 def _unpacked(arguments: tuple[Any, ...]) -> Any:

@@ -2,23 +2,22 @@
 
 import numbers
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from opfuse.graph.listening import attended, differentiating, heard_by, run_heard
+from opfuse.graph.training.batches import Batches, Feeds, refusal, repeatable
 from opfuse.graph.training.config import ConfigLike
 from opfuse.graph.training.interrupts import Shield
 from opfuse.graph.training.progress import LossCurve, Progress, mean
 from opfuse.graph.training.trainer import Trainer
 from opfuse.runtime.audience import Audience
 from opfuse.runtime.listener import At, ListenerResponse, Operation
-from opfuse_lowering import OpError, OpStatus
-
-Feeds = Mapping[str, Any]
-Batches = Iterable[Feeds] | Feeds
+from opfuse.runtime.panic import PanicError
+from opfuse_lowering import OpError
 
 
 def fit(
@@ -27,13 +26,17 @@ def fit(
     epochs: int,
     config: ConfigLike | None,
     validation: Batches | None,
+    batch_size: int | None,
     audience_for: Callable[[Operation], Audience],
 ) -> LossCurve:
     """Train. However this ends, the model is as some whole number of steps left it."""
     if not isinstance(epochs, numbers.Integral) or epochs < 0:
-        raise _refusal("epochs", f"expected a count, got {epochs!r}")
-    training = _repeatable(batches, "batches", epochs)
-    held_out = None if validation is None else _repeatable(validation, "validation", epochs)
+        raise refusal("epochs", f"expected a count, got {epochs!r}")
+    training = repeatable(batches, "batches", epochs, batch_size)
+    held_out = None
+    if validation is not None:
+        size = batch_size if isinstance(validation, Mapping) else None
+        held_out = repeatable(validation, "validation", epochs, size)
     audience, examiners = map(audience_for, (Operation.TRAINING, Operation.TRAINING_VALIDATION))
     if config is not None:
         trainer.configure(config)
@@ -65,11 +68,16 @@ def fit(
                 _advance(audience, trainer)
                 audience.tell("epoch_start", audience.at)
                 started = idle = time.perf_counter()
-                for batch in training:
-                    progress.step_done(step_heard(batch) if audience.listeners else step(batch))
+                for number, batch in enumerate(training):
+                    try:
+                        loss = step_heard(batch) if audience.listeners else step(batch)
+                    except (OpError, PanicError) as error:
+                        _note_step(error, trainer, number)
+                        raise
+                    progress.step_done(loss)
                     idle = time.perf_counter()
                 if not progress.epoch_done():
-                    raise _refusal("batches", f"there were none in epoch {epoch + 1}")
+                    raise refusal("batches", f"there were none in epoch {epoch + 1}")
                 trainer.end_epoch()
                 if audience.listeners and is_stopped(
                     "epoch_end", progress.curve(), _milliseconds_since(started)
@@ -94,6 +102,11 @@ def _advance(audience: Audience, trainer: Trainer) -> None:
     audience.at = At(Operation.TRAINING, epoch, iteration)
 
 
+def _note_step(error: Exception, trainer: Trainer, number: int) -> None:
+    iteration, epoch = trainer.counts
+    error.add_note(f"At iteration {iteration}: batch {number} of epoch {epoch}, counting from 0.")
+
+
 def _milliseconds_since(start: float) -> float:
     return (time.perf_counter() - start) * 1e3
 
@@ -105,20 +118,5 @@ def _validate(
         results = (run_heard(trainer.session, audience, batch, losses) for batch in batches)
         totals = [sum(float(np.asarray(x, np.float64).sum()) for x in each) for each in results]
     if not totals:
-        raise _refusal("validation", "it has no batches")
+        raise refusal("validation", "it has no batches")
     return mean(totals)
-
-
-def _repeatable(batches: Batches, argument: str, epochs: int) -> Iterable[Feeds]:
-    if isinstance(batches, Mapping):
-        return [batches]
-    if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
-        raise _refusal(argument, f"expected feed dicts, got {type(batches).__name__}")
-    if isinstance(batches, Iterator) and epochs > 1:
-        cause = f"an iterator can be read only once, not for {epochs} epochs; pass a list"
-        raise _refusal(argument, f"{cause}, or an object whose `__iter__` starts afresh")
-    return batches
-
-
-def _refusal(argument: str, cause: str) -> OpError:
-    return OpError(cause, argument, OpStatus.BAD_PARAMS, "fit")
