@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import opfuse as of
+from opfuse.runtime.numpy_dialect import indexing
 from tests.support.tolerances import assert_close
 
 RNG = np.random.default_rng(0)
@@ -79,6 +81,10 @@ WRITES = """
     np.dsplit(a[None], 2)[1][0] = 9; np.unstack(a, axis=1)[2][1] = 9; np.atleast_2d(v)[0, 1] = 9
     np.rollaxis(a, 1)[0] = 9; np.matrix_transpose(a)[0] = 9; np.reshape(a, 12, copy=False)[0] = 9
     a.reshape(12, copy=True)[0] = 9; v.put([0, 2], 7); v.sort(kind='stable'); v.partition([0, 1, 2])
+    np.einsum('ii->i', s)[:] = 9; np.einsum('ij->ji', a)[0] = 9
+    np.einsum('ii->i', s.T[1:, :3])[1] = 9
+    np.trim_zeros(v)[1:] = 9; np.linalg.matrix_transpose(a[::-1])[0] = 9
+    np.broadcast_arrays(a[1:], v)[0][0] = 9; np.einsum('ij->i', a)[0] = 9
 """
 REFUSED = """
     a.astype("f4", casting="safe")
@@ -87,6 +93,7 @@ REFUSED = """
     np.concatenate([a, v]); a.__setitem__(0, v[:3]); u.__setitem__(0, 256); a[[0, 1], [0, 1, 2]]
     len(a.sum()); bool(a); a[::0]; np.take(a, 0, axis=2); np.split(a, 2, axis=3); v.diagonal()
     s.diagonal().fill(0); np.broadcast_to(v, (2, 4))[0].__iadd__(1); np.broadcast_to(v, 3)
+    np.lib.stride_tricks.sliding_window_view(v, 2).fill(0); np.einsum('ii->i', a); np.einsum('i', a)
     a.T.reshape(12, copy=False); a.copy('Z'); a.imag.fill(1); np.vsplit(v, 2)
 """
 
@@ -190,7 +197,12 @@ def test_a_constructor_copies_unless_told_not_to():
 
 
 @pytest.mark.parametrize(
-    "code", ["z.real", "z.imag", "z.reshape(2, 2).diagonal()", "np.broadcast_to(z, (2, 4))"]
+    "code",
+    statements("""
+    z.real; z.imag; z.reshape(2, 2).diagonal(); np.broadcast_to(z, (2, 4)); z.view('f8')
+    np.einsum('ii->i', z.reshape(2, 2))
+    np.broadcast_arrays(z[::-1], a)[0]; np.lib.stride_tricks.sliding_window_view(z[1:], 2).T
+    """),
 )
 def test_a_view_follows_its_base(code):
     seen = []
@@ -232,6 +244,38 @@ def test_complex_parts_are_views_under_jit():
     z = of.array([1 + 1j, 2 + 3j])
     step(z, z.imag)[0] = 7
     assert z.tolist() == [7 + 2j, 3 + 6j]
+
+
+@pytest.mark.parametrize("key", ["k", "1:, k", "None, k, None, ::2", "k, ..., k - 3"])
+def test_a_computed_index_gives_a_view_under_jit(key):
+    def step(x, scores):
+        row = x[eval(f"np.s_[{key}]", {"np": np, "k": scores.argmax()})]
+        x += 1
+        row[1:] *= 2
+        row[:1] = 0
+        return row
+
+    data, jitted = np.arange(27.0).reshape(3, 3, 3), of.jit(step)
+    x = of.array(data)
+    for scores in np.eye(3):
+        assert_same(jitted(x, of.array(scores)), step(data, scores))
+        assert_same(x, data)
+
+
+def test_a_computed_index_out_of_range_is_refused_under_jit():
+    with pytest.raises(of.OpError, match="out of bounds"):
+        np.asarray(of.jit(lambda x, k: x[k.sum()])(of.ones((2, 2)), of.array([2])))
+
+
+@pytest.mark.parametrize("key", ["r,", "all, r", "r, all, r % 3 - 3", "r[:, None], ..., r, all"])
+def test_a_device_that_writes_in_any_order_is_sent_only_the_last_write(key):
+    key = eval(key, {"r": np.array([2, 0, 2, -1, 0]), "all": indexing._ALL})
+    expected = np.zeros((3, 3, 3), "f4")
+    value = RNG.normal(size=expected[key].shape).astype("f4")
+    expected[key] = value
+    adding = mock.MagicMock(shape=expected.shape)  # it would show every write that it is sent
+    adding.at.__getitem__ = lambda _, key: mock.Mock(set=jnp.zeros((3, 3, 3)).at[key].add)
+    assert_same(indexing._set_last(adding, key, value), expected)
 
 
 def test_a_list_of_arrays_makes_an_array_under_jit():

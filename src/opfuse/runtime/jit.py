@@ -9,7 +9,7 @@ import numpy as np
 
 from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, wrap
-from opfuse.runtime.numpy_dialect.views import View, view
+from opfuse.runtime.numpy_dialect.views import View, is_computed, view
 from opfuse.runtime.recording import Recording
 from opfuse.runtime.traced_float import Tape, resolve
 from opfuse.runtime.value import Cell, capture
@@ -128,6 +128,7 @@ class Jitted:
             bases: dict[int, NDArray] = {}
             for position, result in enumerate(results):
                 if isinstance(result, NDArray):
+                    result = result.copy() if is_computed(result) else result
                     base, windows = result._source if isinstance(result, View) else (result, None)
                     bases.setdefault(id(base), base)
                     _ = base._value  # a selection has to become an array, or fail to

@@ -19,6 +19,7 @@ from opfuse.runtime.numpy_dialect import (
     routines,
     sorting,
     ufuncs,
+    views,
 )
 from opfuse.runtime.numpy_dialect.elementwise import ufunc_op
 from opfuse.runtime.value import STORABLE
@@ -94,16 +95,21 @@ def _on_host(
     operands = filter(is_array, jax.tree.leaves((args, kwargs), is_array))
     model = next((operand for operand in operands if operand._place), None)
 
+    read: list[tuple[NDArray, np.ndarray]] = []
+
     def to_host(leaf: Any) -> Any:
-        return (
-            (copies[id(leaf)] if id(leaf) in copies else leaf._read()) if is_array(leaf) else leaf
-        )
+        if not is_array(leaf) or id(leaf) in copies:
+            return copies.get(id(leaf), leaf)
+        read.append((leaf, leaf._read()))
+        return read[-1][1]
 
     def from_host(leaf: Any) -> Any:
         if id(leaf) in originals:
             return originals[id(leaf)]
         if type(leaf) is not np.ndarray or leaf.dtype not in STORABLE:
             return leaf
+        if (view := _as_view(leaf, read)) is not None:
+            return view
         if model is None:
             return array(leaf)
         sharding = model.sharding
@@ -118,3 +124,16 @@ def _on_host(
     for target in filter(is_array, targets):
         target[...] = copies[id(target)]
     return jax.tree.map(from_host, results)
+
+
+def _as_view(result: np.ndarray, read: Sequence[tuple[NDArray, np.ndarray]]) -> NDArray | None:
+    """The same view of an operand as NumPy has made of its contents, if it has made one."""
+    for operand, memory in read:
+        if np.may_share_memory(result, memory):
+            if not memory.flags.c_contiguous:
+                operand = views.source_of(operand).base
+                memory = operand._read()
+            is_whole = memory.flags.c_contiguous and np.may_share_memory(result, memory)
+            if is_whole and result.dtype == memory.dtype:
+                return views.strided(operand, memory, result)
+    return None

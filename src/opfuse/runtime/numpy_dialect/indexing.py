@@ -1,5 +1,6 @@
 """`x[key]` and `x[key] = value`, by NumPy's rules."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from opfuse.runtime.numpy_dialect.errors import OpIndexError, refusal, translate
 from opfuse.runtime.numpy_dialect.ufuncs import fit_integer
 from opfuse.runtime.numpy_dialect.windows import assignable
 from opfuse_lowering import check
+from opfuse_lowering.fast_paths import on_cpu
+from opfuse_lowering.positions import is_last
 
 _ALL = slice(None)
 
@@ -30,18 +33,28 @@ def get(x: NDArray, key: Any) -> NDArray:
     if kind == "host":
         return array(x._read()[_on_host(key)])
     if _gives_a_view(entries):
-        return views.index(
-            x, [int(e) if isinstance(e, Scalar) else e for e in entries if e is not ...]
-        )
+        return _view_at_scalars(x, [entry for entry in entries if entry is not ...])
     part, indices, layout = _split(x, entries)
     return calls.run(_GATHER, [part, *indices], layout=layout)
 
 
 def _gives_a_view(entries: Sequence[Any]) -> bool:
-    """In NumPy `x[y.argmax()]` is a view, since a scalar index is an int. That takes reading it."""
+    """In NumPy `x[y.argmax()]` is a view, since a scalar index is an int."""
     only_scalars = all(isinstance(e, Scalar) for e in entries if isinstance(e, NDArray))
     keeps_axes = any(e is None or e.__class__ is slice for e in entries)
-    return only_scalars and keeps_axes and not queue.thread.batch.is_recording
+    return only_scalars and keeps_axes
+
+
+def _view_at_scalars(x: NDArray, entries: Sequence[Any]) -> NDArray:
+    if not queue.thread.batch.is_recording:
+        return views.index(x, [int(e) if isinstance(e, Scalar) else e for e in entries])
+    part: NDArray = views.index(x, [_ALL if isinstance(e, Scalar) else e for e in entries])
+    shown = [entry for entry in entries if entry.__class__ is not int]
+    for axis, entry in reversed(list(enumerate(shown))):
+        if isinstance(entry, Scalar):
+            position = calls.run(_POSITION, [entry], length=part.shape[axis])
+            part = views.row_at(np.moveaxis(part, axis, 0), position)  # type: ignore[type-var]
+    return part
 
 
 def assign(x: NDArray, key: Any, value: Any) -> None:
@@ -174,19 +187,39 @@ def _checked_key(shape: Sequence[int], indices: Sequence[Array], layout: Sequenc
     return tuple(key)
 
 
+def _position(index: Array, length: int) -> Array:
+    return _checked_key((length,), [index], ["i"])[0] % length
+
+
 def _gather(x: Array, *indices: Array, layout: Sequence[str]) -> Array:
     return x[_checked_key(x.shape, indices, layout)]
 
 
 def _scatter(x: Array, value: Array, *indices: Array, layout: Sequence[str], method: str) -> Array:
     key = _checked_key(x.shape, indices, layout)
-    return getattr(x.at[key], method)(assignable(value, x[key].shape, x.dtype))
+    value = assignable(value, x[key].shape, x.dtype)
+    if method != "set" or not value.size:
+        return getattr(x.at[key], method)(value)
+    # Only on a CPU does XLA write in order.
+    return on_cpu(lambda x: x.at[key].set(value), lambda x: _set_last(x, key, value), x)
+
+
+def _set_last(x: Array, key: tuple, value: Array) -> Array:
+    """Where the key names an element again, the earlier writes are sent out of range."""
+    entries = [entry for entry in key if entry is not ...]
+    axes = [axis for axis, entry in enumerate(entries) if entry is not _ALL]
+    lengths = [x.shape[axis] for axis in axes]
+    rows = jnp.ravel_multi_index([entries[axis] for axis in axes], lengths, mode="wrap")
+    wins = is_last(rows.ravel(), math.prod(lengths)).reshape(rows.shape)
+    key = tuple(e if e is ... or e is _ALL else jnp.where(wins, e, max(lengths)) for e in key)
+    return x.at[key].set(value, mode="drop")
 
 
 def _select(x: Array, mask: Array, value: Array) -> Array:
     return jnp.where(selection.spread(mask, x.ndim), assignable(value, x.shape, x.dtype), x)
 
 
+_POSITION = calls.dialect_op("gather", _position)
 _GATHER = calls.dialect_op("gather", _gather, partial=True)
 _SCATTER = calls.dialect_op("scatter", _scatter, updates=True, partial=True)
 _SELECT = calls.dialect_op("where", _select, elementwise=True, partial=True)

@@ -128,6 +128,8 @@ def _round(a: NDArray, decimals: int = 0) -> Any:
 def _einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str):
         return NotImplemented
+    if len(operands) == 1 and (view := views.by_einsum(subscripts, *operands)) is not None:
+        return view
     return calls.run(_EINSUM, operands, subscripts=subscripts)
 
 

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from opfuse.runtime import queue
 from opfuse.runtime.ndarray import NDArray, Scalar, wrap
 from opfuse.runtime.numpy_dialect.calls import binding_for
 from opfuse.runtime.numpy_dialect.errors import OpIndexError, OpValueError, refusal, translated
-from opfuse.runtime.numpy_dialect.lenses import Lens
+from opfuse.runtime.numpy_dialect.lenses import Function, Lens, Part, Retyped, Row, Strided
 from opfuse.runtime.numpy_dialect.windows import READ, WRITE, Shape, Window
 from opfuse.runtime.value import Value
 
@@ -170,27 +171,60 @@ def imag(val: NDArray) -> NDArray:
 
 
 def _part(z: NDArray, name: Literal["real", "imag"]) -> NDArray:
-    part = _through(z, Lens(name))
+    part = _through(z, Part(name), name)
     return part[()] if isinstance(z, Scalar) else part
 
 
 def diagonal(a: NDArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> NDArray:
-    return _through(a, Lens("diagonal", tuple(map(operator.index, (offset, axis1, axis2)))))
+    arguments = tuple(map(operator.index, (offset, axis1, axis2)))
+    return _through(a, Function("diagonal", arguments), "diagonal")
 
 
 def broadcast_to(array: NDArray, shape: Any) -> NDArray:
-    return _through(array, Lens("broadcast_to", (as_shape(shape),)))
+    return _through(array, Function("broadcast_to", (as_shape(shape),)), "broadcast_to")
 
 
 def reinterpreted(array: NDArray, dtype: np.dtype) -> NDArray:
-    return _through(array, Lens("view", (dtype,)))
+    return _through(array, Retyped(dtype), "view")
 
 
-def _through(array: NDArray, lens: Lens) -> NDArray:
+def row_at(array: NDArray, position: NDArray) -> NDArray:
+    """`array[position]`, for a scalar that is in range and cannot be read."""
+    return _through(array, Row(position), "index")
+
+
+def is_computed(array: NDArray) -> bool:
+    """Whether it comes of `row_at`."""
+    return isinstance(array, View) and any(isinstance(each, Row) for each in array._source.windows)
+
+
+def strided(array: NDArray, memory: np.ndarray, seen: np.ndarray) -> NDArray:
+    """The view of `array` that `seen` is of `memory`, which has its shape and is in C order."""
+    first = (seen.ctypes.data - memory.ctypes.data) // memory.itemsize
+    steps = tuple(stride // memory.itemsize for stride in seen.strides)
+    return _through(flat(array), Strided(first, seen.shape, steps), "view")
+
+
+def by_einsum(subscripts: str, array: NDArray) -> NDArray | None:
+    """The view that NumPy gives if it has nothing to sum, as for "ii->i"."""
+    probe = np.zeros((1,) * array.ndim)
+    try:
+        if not (array.size and np.may_share_memory(np.einsum(subscripts, probe), probe)):
+            return None
+        memory = _contiguous(array.shape, array.dtype)
+        seen = np.einsum(subscripts, memory)
+    except ValueError as error:
+        raise translated(error, "einsum") from None
+    if seen.ndim == array.ndim:
+        return reordering(partial(np.einsum, subscripts))(array)
+    return strided(array, memory, seen)
+
+
+def _through(array: NDArray, lens: Lens, op: str) -> NDArray:
     try:
         shape = lens.on_host(layout(array)).shape
     except ValueError as error:
-        raise translated(error, lens.name) from None
+        raise translated(error, op) from None
     base, windows = source_of(array)
     return view(base, (*windows, lens, Window.whole(shape)))
 
