@@ -78,8 +78,6 @@ class Binding:
                 if parameter.role is Role.ARRAY
             )
             cause = str(error).partition("\n")[0]
-            if isinstance(error, OverflowError):
-                cause = f"a size or number is past this op's limit: {cause}"
             raise OpError(f"{cause} (given {given or 'no arrays'})", op=self.op.name) from error
 
     def _lower(self, operands: Sequence[jax.Array]) -> jax.Array | tuple[jax.Array, ...]:

@@ -36,6 +36,12 @@ def require_sizes(sizes: Sequence[int], argument: str = "shape") -> None:
     require(all(n >= 0 for n in sizes), argument, f"expected no negative entry, got {sizes}")
 
 
+def require_countable(count: int, argument: str, what: str) -> None:
+    """For an op whose positions are int32. An export may leave `count` open."""
+    cause = f"{count} {what} are past this op's limit of 2**31 - 2"
+    require(not isinstance(count, int) or count < 2**31 - 1, argument, cause)
+
+
 def require_some(arrays: Sequence[Array], status: OpStatus = OpStatus.VALIDATION) -> None:
     require(arrays, "arrays", "expected at least one array", status)
 

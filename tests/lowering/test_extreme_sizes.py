@@ -58,9 +58,18 @@ def test_an_axis_beyond_int32_can_be_rolled():
     assert start.dtype == np.int64
 
 
-def test_an_op_that_counts_in_int32_names_its_limit():
-    with pytest.raises(of.OpError, match=r"ctc_beam: a size .* past this op's limit.*int32"):
-        traced(of.ops.ctc_beam, floats(1, BEYOND_INT32, 3), ints(1))
+LIMITED = {
+    "ctc_beam": (floats(1, BEYOND_INT32, 3), ints(1)),
+    "draw_bounding_boxes": (floats(1, 2, 2, 3), floats(1, BEYOND_INT32, 4), floats(1, 3)),
+    "size_list": (floats(BEYOND_INT32),),
+    "top_k": (floats(BEYOND_INT32),),
+}
+
+
+@pytest.mark.parametrize("name", LIMITED)
+def test_an_op_that_counts_in_int32_names_its_limit(name):
+    with pytest.raises(of.OpError, match=f"{name}: .* {BEYOND_INT32} .* past this op's limit"):
+        traced(getattr(of.ops, name), *LIMITED[name])
 
 
 def test_a_crop_can_start_beyond_int32():

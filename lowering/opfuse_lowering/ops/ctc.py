@@ -19,6 +19,7 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.backprop import pull_back
+from opfuse_lowering.requirements import require_countable
 
 _NEVER = -1e30  # the logarithm of zero, but finite, so that gradients stay so
 _TYPES: dict[str, Any] = {
@@ -150,6 +151,8 @@ def ctc_beam(
     require(0 < count <= beam_width, "count", f"expected from 1 to {beam_width}, got {count}")
     time = log_probs.shape[1]
     require(time, "log_probs", f"expected at least one frame, got shape {log_probs.shape}")
+    require_countable(time, "log_probs", "frames")
+    require_countable(beam_width * log_probs.shape[2], "beam_width", "candidates")
     never = jnp.full(beam_width, -jnp.inf, log_probs.dtype)
     labels, counts, shared = (
         jnp.zeros((beam_width, *rest), "int32") for rest in ([time], [], [beam_width])

@@ -24,7 +24,7 @@ from opfuse_lowering import (
 from opfuse_lowering.encoding import as_input
 from opfuse_lowering.list_layout import OUTGROWN, is_blank, require_pieces
 from opfuse_lowering.positions import as_indices, checked_indices, is_last, take
-from opfuse_lowering.requirements import only_element, require_min_rank
+from opfuse_lowering.requirements import only_element, require_countable, require_min_rank
 
 
 def _names(name: str) -> str:
@@ -77,6 +77,7 @@ def clone_list(items: Array) -> Array:
 def size_list(items: Array) -> Array:
     """The list's length, as int32."""
     require_min_rank(items, "items")
+    require_countable(len(items), "items", "elements")
     return jnp.asarray(len(items), "int32")
 
 

@@ -22,6 +22,7 @@ from opfuse_lowering import (
     require_shape,
 )
 from opfuse_lowering.dtypes import accumulator, counter, float_result
+from opfuse_lowering.requirements import require_countable
 
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, as RGBA.
 _PALETTE = (
@@ -89,9 +90,10 @@ def crop_and_resize(
     top, left, bottom, right = boxes.astype(_wide(x).dtype).T
     rows = _sample_positions(top, bottom, x.shape[1], size[0])[:, :, None]
     columns = _sample_positions(left, right, x.shape[2], size[1])[:, None, :]
+    positions = counter(max(x.shape[1], x.shape[2]))
 
     def pixels(row: Array, column: Array) -> Array:
-        at = images[:, None, None], row.astype(np.int32), column.astype(np.int32)
+        at = images[:, None, None], row.astype(positions), column.astype(positions)
         return x.at[at].get(mode="clip")
 
     def between(position: Array, read: Callable[[Array], Array]) -> Array:
@@ -133,7 +135,8 @@ def draw_bounding_boxes(x: Array, boxes: Array, colors: Array | None = None) -> 
         edge = (row == top) | (row == bottom) | (column == left) | (column == right)
         return jnp.where(within & edge, color, painted), None
 
-    turns = jnp.arange(len(corners), dtype=counter(len(corners))) % len(colors)
+    require_countable(len(corners), "boxes", "boxes")
+    turns = jnp.arange(len(corners), dtype=np.int32) % len(colors)
     painted, _ = lax.scan(draw, jnp.full(x.shape[:3], -1, np.int32), (turns, corners))
     return jnp.where(painted[..., None] < 0, x, colors[painted, :channels].astype(x.dtype))
 
@@ -141,6 +144,7 @@ def draw_bounding_boxes(x: Array, boxes: Array, colors: Array | None = None) -> 
 def _select(scores: Array, alive: Array, limit: int, survivors: Callable[[Array], Array]) -> Array:
     """Pick the best live box and keep only its `survivors`, up to `limit` times."""
     require(limit >= 0, "max_output_size", f"expected 0 or more, got {limit}")
+    require_countable(scores.size, "scores", "boxes")
     capacity = min(limit, scores.size)
     if not capacity:
         return jnp.zeros(0, np.int32)

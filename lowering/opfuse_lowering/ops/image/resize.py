@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from opfuse_lowering import NUMERIC, Arguments, Array, Ints, Static, declare, require, require_rank
-from opfuse_lowering.dtypes import accumulator, float_result
+from opfuse_lowering.dtypes import accumulator, counter, float_result
 from opfuse_lowering.ops.image import sampling
 from opfuse_lowering.ops.image.sampling import Axis, Coordinates, Rounding, Taps
 
@@ -42,7 +42,7 @@ def _validate(x: Array, size: Ints) -> None:
 def _take(x: Array, indices: np.ndarray, axis: int) -> Array:
     if np.array_equal(indices, np.arange(x.shape[axis])):
         return x
-    return jnp.take(x, indices.astype(np.int32), axis, mode="clip")
+    return jnp.take(x, indices.astype(counter(x.shape[axis])), axis, mode="clip")
 
 
 def _nearest(x: Array, size: Ints, rounding: str, *grid: Any) -> Array:

@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from opfuse_lowering import FLOATS, Array, fast_paths, numerics, require
+from opfuse_lowering import FLOATS, Array, fast_paths, numerics
 from opfuse_lowering.ops.sliding.window import MAX_UNROLLED, Window
+from opfuse_lowering.requirements import require_countable
 
 NOWHERE = np.int32(2**31 - 1)  # the position of padding, which loses every tie
 
@@ -137,7 +138,7 @@ def _reduce_window(operands: Any, start: Any, combine: Callable[..., Any], windo
 
 def _places(window: Window) -> Array:
     sizes = [slide.size for slide in window.slides]
-    require(math.prod(sizes) < NOWHERE, "x", f"positions in an image of {sizes} overflow int32")
+    require_countable(math.prod(sizes), "x", "positions in an image")
     return jnp.arange(math.prod(sizes), dtype=np.int32).reshape(window.spread(sizes))
 
 

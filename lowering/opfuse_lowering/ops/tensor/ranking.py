@@ -18,6 +18,7 @@ from opfuse_lowering import (
 from opfuse_lowering.dtypes import available
 from opfuse_lowering.ops.tensor.arguments import as_scalar
 from opfuse_lowering.positions import as_indices, checked_indices
+from opfuse_lowering.requirements import require_countable
 
 
 def _width(x: Array) -> int:
@@ -30,6 +31,7 @@ def top_k(x: Array, k: int = 1, sorted: bool = True) -> tuple[Array, Array]:
     """The k largest along the last axis, and their int64 indices: the largest first, or if not
     `sorted` in their order in x. Of equal elements, the first is taken."""
     require(0 < k <= _width(x), "k", f"expected 1 to {x.shape[-1]}, got {k}")
+    require_countable(x.shape[-1], "x", "elements in a row")
     indices = ordering.largest(x, k)
     indices = indices if sorted else ordering.sort(indices)
     return jnp.take_along_axis(x, indices, -1, mode="clip"), indices.astype(available(np.int64))
