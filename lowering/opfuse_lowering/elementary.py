@@ -35,6 +35,28 @@ _MIN_SPLIT_DIVISOR = 1e-270  # the low part of a smaller one would flush to zero
 Function = Callable[..., Array]
 
 
+def differentiated_as(value: Function, model: Function, slope: Function | None = None) -> Function:
+    """`value`, with the derivative of `model`, which is the same function; or else with `slope`."""
+    function = jax.custom_jvp(lambda *operands: value(*operands))
+
+    @partial(function.defjvp, symbolic_zeros=True)
+    def _(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+        if slope:
+            return function(*primals), tangents[0] * slope(*primals)
+        # A constant operand must stay out of it, or its zero tangent could meet an infinite slope.
+        varied = [i for i, dx in enumerate(tangents) if not isinstance(dx, SymbolicZero)]
+
+        def of_varied(*values: Array) -> Array:
+            return model(
+                *(dict(enumerate(primals)) | dict(zip(varied, values, strict=True))).values()
+            )
+
+        points, directions = ([each[i] for i in varied] for each in (primals, tangents))
+        return function(*primals), jax.jvp(of_varied, points, directions)[1]
+
+    return function
+
+
 def _vectorised(
     fast: Function,
     portable: Function,
@@ -42,25 +64,7 @@ def _vectorised(
     slope: Function | None = None,
 ) -> Function:
     """`portable`, computed by `fast` for large arrays of `dtypes`. The derivative is the same."""
-
-    @jax.custom_jvp
-    def chosen(*operands: Array) -> Array:
-        return fast_paths.on_cpu(fast, portable, *operands)
-
-    @partial(chosen.defjvp, symbolic_zeros=True)
-    def _(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
-        if slope:
-            return chosen(*primals), tangents[0] * slope(*primals)
-        # A constant operand must stay out of it, or its zero tangent could meet an infinite slope.
-        varied = [i for i, dx in enumerate(tangents) if not isinstance(dx, SymbolicZero)]
-
-        def of_varied(*values: Array) -> Array:
-            return portable(
-                *(dict(enumerate(primals)) | dict(zip(varied, values, strict=True))).values()
-            )
-
-        points, directions = ([each[i] for i in varied] for each in (primals, tangents))
-        return chosen(*primals), jax.jvp(of_varied, points, directions)[1]
+    chosen = differentiated_as(partial(fast_paths.on_cpu, fast, portable), portable, slope)
 
     @wraps(portable, assigned=["__name__"], updated=[])
     def function(*operands: Any) -> Array:
@@ -73,7 +77,7 @@ def _vectorised(
     return function
 
 
-def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """c0 + c1 x + ..., unrolled: `jnp.polyval` is a loop, which does not fuse."""
     total = jnp.full_like(x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
@@ -83,7 +87,7 @@ def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
 
 def _odd_series(x: Array, coefficients: Sequence[float]) -> Array:
     """x + c0 x³ + c1 x⁵ + ..."""
-    return x + x * (x * x) * _polynomial(x * x, coefficients)
+    return x + x * (x * x) * polynomial(x * x, coefficients)
 
 
 def _nearest(x: Array) -> Array:
@@ -135,7 +139,7 @@ def _wide_log(x: Array) -> Array:
     bits = x.view(np.int32)
     exponent = (bits - np.float32(math.sqrt(0.5)).view(np.int32)) >> 23
     excess = opaque((bits - (exponent << 23)).view(_SINGLE) - 1).astype(_DOUBLE)
-    logarithm = excess * _polynomial(excess, _log_series()) + exponent.astype(_DOUBLE) * math.log(2)
+    logarithm = excess * polynomial(excess, _log_series()) + exponent.astype(_DOUBLE) * math.log(2)
     return jnp.where(x == 0, -np.inf, jnp.where(x < np.inf, logarithm, x))
 
 
@@ -151,7 +155,7 @@ def _narrow_exp(x: Array) -> Array:
     """The exponential of a float64, as a float32."""
     x = jnp.where(x < -120, -120, jnp.where(x > 120, 120, x))
     doublings = _nearest(x * (1 / math.log(2)))
-    rest = _polynomial(x - doublings * math.log(2), [1 / math.factorial(k) for k in range(10)])
+    rest = polynomial(x - doublings * math.log(2), [1 / math.factorial(k) for k in range(10)])
     # Adding 2**52 leaves an integer in the low bits, from where it moves to the exponent's.
     scale = ((doublings + (2.0**52 + 1023)).view(np.int64) << 52).view(_DOUBLE)
     return (rest * scale).astype(_SINGLE)

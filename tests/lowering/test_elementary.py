@@ -96,3 +96,15 @@ def test_betainc_from_tiny_shapes_to_huge_ones(dtype, tolerance):
     arrays = np.array(list(itertools.product(shapes, shapes, points)), dtype).T
     expected = scipy.special.betainc(*arrays.astype(np.float64))
     np.testing.assert_allclose(of.ops.betainc(*arrays), expected, tolerance, 1e-37)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-9)])
+@pytest.mark.parametrize(("name", "model"), [("igamma", "gammainc"), ("igammac", "gammaincc")])
+def test_igamma_from_tiny_shapes_to_huge_ones(name, model, dtype, tolerance):
+    shapes = np.array([9e-6, 1e-4, 0.5, 1, 7, 14.9, 15, 499, 500, 9999, 1e4, 1e5])[:, None]
+    around = np.abs(shapes + np.linspace(-8, 8, 33) * np.sqrt(shapes + 1))
+    edges = [0, 1e-30, 1e-3, 1, 40, 1e7, 1e30, np.inf, np.nan, -1]
+    for a, x in (shapes, around), (np.append(shapes, edges)[:, None], np.array(edges)):
+        a, x = a.astype(dtype), x.astype(dtype)
+        expected = getattr(scipy.special, model)(a.astype(np.float64), x.astype(np.float64))
+        np.testing.assert_allclose(getattr(of.ops, name)(a, x), expected, tolerance, 1e-37)

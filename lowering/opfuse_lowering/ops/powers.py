@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy import special
 
 from opfuse_lowering import (
     FLOATS,
@@ -13,6 +12,7 @@ from opfuse_lowering import (
     check,
     declare_backprop,
     elementary,
+    incomplete,
     legacy,
     numerics,
     require,
@@ -133,7 +133,7 @@ def reverse_atan2(x: Array, y: Array) -> Array:
 )
 def igamma(x: Array, y: Array) -> Array:
     """The regularised lower incomplete gamma function of shape x, integrated up to y."""
-    return jnp.where(jnp.isposinf(x) & jnp.isfinite(y), 0, special.gammainc(x, y))
+    return incomplete.gamma(x, y, upper=False)
 
 
 @broadcastable(
@@ -144,4 +144,4 @@ def igamma(x: Array, y: Array) -> Array:
 )
 def igammac(x: Array, y: Array) -> Array:
     """The regularised upper incomplete gamma function of shape x, integrated from y."""
-    return jnp.where(jnp.isposinf(x) & jnp.isfinite(y), 1, special.gammaincc(x, y))
+    return incomplete.gamma(x, y, upper=True)
