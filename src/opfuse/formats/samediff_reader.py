@@ -44,7 +44,7 @@ def parse_model(data: Any, source: str) -> Model:
     try:
         offsets = read_root(data, schema.OUTLINE)["nodes"]
         if offsets is None or len(offsets) <= schema.MAX_NODES:
-            return _model(read_root(data, schema.GRAPH), data)
+            return _model(read_root(data, schema.GRAPH, ("variables", "nodes")), data)
         cause = f"{source} has {len(offsets):,} nodes; the limit is {schema.MAX_NODES:,}"
     except FormatError as error:
         cause = f"{source} is a damaged or truncated SameDiff file, or not one at all: {error}"

@@ -1,6 +1,8 @@
 """Reading FlatBuffers tables by their schema, trusting none of the offsets or lengths."""
 
 import struct
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,20 @@ _OFFSET_BYTES = 4
 _VTABLE_HEADER_BYTES = 4
 
 
-def read_root(data: Any, schema: Schema) -> Fields:
+def read_root(data: Any, schema: Schema, streamed: Collection[str] = ()) -> Fields:
     """The root table. An absent number is 0, and any other absent field None.
 
-    A vector of numbers is a NumPy view of `data`.
+    A vector of numbers is a NumPy view of `data`. The vectors of tables named in `streamed` are
+    iterators, since all their tables at once would take thirty times the file's size.
     """
+    with _refusing_offsets():
+        return _Reader(data).table(Table(data, 0).Indirect(0), schema, streamed)
+
+
+@contextmanager
+def _refusing_offsets() -> Iterator[None]:
     try:
-        return _Reader(data).table(Table(data, 0).Indirect(0), schema)
+        yield
     except (struct.error, TypeError) as error:  # how the library refuses an offset
         raise FormatError("an offset points outside the file") from error
 
@@ -34,7 +43,7 @@ class _Reader:
         # Offsets can share their targets, so a small file could otherwise unfold without end.
         self._budget = 2 * len(data)
 
-    def table(self, position: int, schema: Schema) -> Fields:
+    def table(self, position: int, schema: Schema, streamed: Collection[str] = ()) -> Fields:
         vtable = position - self._root.Get(SOffsetTFlags, position)
         slots = (self._root.Get(VOffsetTFlags, vtable) - _VTABLE_HEADER_BYTES) // 2
         count = min(max(slots, 0), len(schema))
@@ -42,11 +51,13 @@ class _Reader:
         offsets += [0] * (len(schema) - count)
         self._spend(_OFFSET_BYTES)
         return {
-            name: self._field(position + offset, type) if offset else _default(type)
+            name: self._field(position + offset, type, name in streamed)
+            if offset
+            else _default(type)
             for (name, type), offset in zip(schema.items(), offsets, strict=True)
         }
 
-    def _field(self, position: int, type: Any) -> Any:
+    def _field(self, position: int, type: Any, is_streamed: bool = False) -> Any:
         if type is None:
             return None
         if isinstance(type, np.dtype):
@@ -64,7 +75,13 @@ class _Reader:
             return decode_text(vector.tobytes())
         if is_numeric:
             return vector
-        return [self._field(start + _OFFSET_BYTES * index, element) for index in range(length)]
+        elements = self._elements(start, length, element)
+        return elements if is_streamed else list(elements)
+
+    def _elements(self, start: int, length: int, type: Any) -> Iterator[Any]:
+        with _refusing_offsets():
+            for index in range(length):
+                yield self._field(start + _OFFSET_BYTES * index, type)
 
     def _numbers(self, position: int, count: int, dtype: np.dtype) -> np.ndarray:
         if position + count * dtype.itemsize > len(self._data):
