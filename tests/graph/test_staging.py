@@ -134,6 +134,16 @@ def test_a_long_program_is_cut(s, monkeypatch):
     assert cost(lambda: run(graph, out, x=X)) == (3, 0)
 
 
+def test_each_cut_stages_only_the_weights_that_it_reads(s, monkeypatch):
+    monkeypatch.setattr(segments, "MAX_CALLS", 5)
+    out, staged, stage = s.placeholder("x"), [], segments.Stager.input
+    for number in range(50):
+        out = s.op("add", out, s.variable(f"w{number}", np.ones_like(X)))
+    monkeypatch.setattr(segments.Stager, "input", lambda *each: staged.append(0) or stage(*each))
+    assert_array_equal(run(s.graph(), out, x=X), X + 50)
+    assert len(staged) == 50 + 10
+
+
 @pytest.mark.sweep
 def test_ten_thousand_nodes(s):
     out = chain(s, 10_000)

@@ -1,7 +1,7 @@
 """Running a block: segment by segment, with the host doing what XLA cannot hold."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,10 @@ Values = dict[Name, Any]
 class _Start:
     """The segments that start at one step."""
 
-    def __init__(self, model: Model, block: Block, position: int) -> None:
-        self.live = block.live_at(position)
-        self.varying = [name for name in self.live if model.kind_of(name) not in _STORED]
+    def __init__(self, block: Block, position: int, fed: Sequence[Name]) -> None:
+        carried = block.carried_to(position)
+        self.carried = frozenset(carried)
+        self.varying = [*(name for name in fed if block.last_reads[name] >= position), *carried]
         self.guards: tuple[Name, ...] = ()  # of all its segments together
         self.segments: BoundedCache[tuple, Segment] = BoundedCache(_MAX_SEGMENTS)
         self.lock = threading.Lock()
@@ -49,6 +50,7 @@ class Runner:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._starts: dict[tuple[Block, int], _Start] = {}
+        self._fed: dict[Block, list[Name]] = {}  # its inputs whose types may change
         self._lists_grow = False
 
     def run(self, block: Block, inputs: Mapping[Name, Any]) -> list[Any]:
@@ -67,20 +69,25 @@ class Runner:
         values = {name: inputs[name] for name in block.inputs}
         position = 0
         sizes: tuple[int, ...] = ()
+        held: frozenset[Name] = frozenset()
         while position < len(block.steps):
             segment = self.segment(block, values, position, sizes)
             if segment.stop == position and segment.sizes is None:
                 step = block.steps[position]
                 with located(step.location):
                     results = self._on_host(step, values, segment.cut)
-                values.update(zip(step.writes, results, strict=True))
+                made = dict(zip(step.writes, results, strict=True))
                 position += 1
             else:
                 outputs = launch_segment(segment, segment.arrays(values), segment.cut or cut)
-                values |= segment.named(values, outputs)
+                made = segment.named(values, outputs)
                 position = segment.stop
             sizes = () if segment.sizes is None else (*segment.sizes, int(outputs[-1]))
-            values = {name: values[name] for name in self._start(block, position).live}
+            values |= made
+            carried = self._start(block, position).carried
+            for name in held.union(made) - carried:
+                del values[name]
+            held = carried
         return [values.get(name) for name in block.outputs]
 
     def segment(
@@ -98,7 +105,11 @@ class Runner:
 
     def _start(self, block: Block, position: int) -> _Start:
         key = block, position
-        return self._starts.get(key) or self._starts.setdefault(key, _Start(self._model, *key))
+        if start := self._starts.get(key):
+            return start
+        if block not in self._fed:
+            self._fed[block] = [x for x in block.inputs if self._model.kind_of(x) not in _STORED]
+        return self._starts.setdefault(key, _Start(block, position, self._fed[block]))
 
     def _on_host(self, step: Step, values: Values, cut: str | None) -> list[Any]:
         if isinstance(step, Cond):

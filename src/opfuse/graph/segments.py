@@ -40,6 +40,16 @@ class Segment:
         return named | {name: outputs[position] for name, position in self.results.items()}
 
 
+class _Symbols(dict[Name, Staged]):
+    """An input is staged when it is first read: a segment reads few of a long block's."""
+
+    def __init__(self, stager: Stager) -> None:
+        self._stager = stager
+
+    def __missing__(self, name: Name) -> Staged:
+        return self.setdefault(name, self._stager.input(name))
+
+
 def stage_whole(model: Model, block: Block, values: Mapping[Name, Any]) -> Segment:
     """The whole block as one Program, whose loops can be differentiated where that is possible.
 
@@ -52,7 +62,7 @@ def stage_segment(
     stager: Stager, block: Block, start: int = 0, sizes: tuple[int, ...] = ()
 ) -> Segment:
     """The steps from `start` on, up to one that needs the host. `sizes` are for the first."""
-    symbols = {name: stager.input(name) for name in block.live_at(start)}
+    symbols = _Symbols(stager)
     for position in range(start, len(block.steps)):
         step, recorded = block.steps[position], len(stager.calls)
         if recorded >= MAX_CALLS and not stager.is_whole:
@@ -82,7 +92,7 @@ def _finish(
 ) -> Segment:
     computed: dict[Symbol, int] = {}
     results, forwarded = {}, {}
-    for name in block.live_at(stop):
+    for name in block.carried_to(stop):
         symbol = symbols[name]
         if isinstance(symbol, Symbol) and symbol.source is None:
             results[name] = computed.setdefault(symbol, len(computed))

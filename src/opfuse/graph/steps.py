@@ -8,6 +8,8 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+import numpy as np
+
 from opfuse.graph.model import Node
 from opfuse_lowering import OpError, OpStatus
 from opfuse_lowering.op import Op
@@ -75,7 +77,8 @@ class Block:
 
     @cached_property
     def inputs(self) -> tuple[Name, ...]:
-        return self.live_at(0)
+        written = {name for step in self.steps for name in step.writes}
+        return tuple(name for name in self.last_reads if name not in written)
 
     @cached_property
     def depth(self) -> int:
@@ -83,11 +86,18 @@ class Block:
         nested = [block for step in self.steps for block in blocks_of(step)]
         return max((block.depth + 1 for block in nested), default=0)
 
-    def live_at(self, position: int) -> tuple[Name, ...]:
-        """The values that the steps from `position` on take from before it."""
-        written = {name for step in self.steps[position:] for name in step.writes}
-        reads = self.last_reads.items()
-        return tuple(name for name, last in reads if last >= position and name not in written)
+    def carried_to(self, position: int) -> tuple[Name, ...]:
+        """The values that the steps from `position` on take from the steps before it."""
+        names, (written, last_read) = self._lifetimes
+        is_live = (written < position) & (position <= last_read)
+        return tuple(names[i] for i in np.flatnonzero(is_live))
+
+    @cached_property
+    def _lifetimes(self) -> tuple[list[Name], np.ndarray]:
+        """As an array, since a long block is asked at each of its cuts."""
+        written = {name: i for i, step in enumerate(self.steps) for name in step.writes}
+        names = [name for name in self.last_reads if name in written]
+        return names, np.array([[at[name] for name in names] for at in (written, self.last_reads)])
 
 
 @dataclass(frozen=True, eq=False)
