@@ -72,6 +72,14 @@ def test_an_op_that_counts_in_int32_names_its_limit(name):
         traced(getattr(of.ops, name), *LIMITED[name])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e-20), ("f4", 1e13), ("f4", 1e38), ("f8", 1e-200), ("f8", 1e200)]
+)
+def test_the_eigenvalues_of_a_matrix_of_huge_or_tiny_entries(dtype, scale):
+    values, _ = of.ops.eig(np.array([[2, 1], [1, 2]], dtype) * scale)
+    np.testing.assert_allclose(np.sort(values[:, 0]), [scale, 3 * scale], rtol=1e-5)
+
+
 def test_a_crop_can_start_beyond_int32():
     with jax.enable_x64(True):
         crop = jax.eval_shape(

@@ -73,8 +73,13 @@ def eig(x: Array) -> tuple[Array, Array]:
         return jnp.zeros((0, 2), x.dtype), jnp.zeros((0, 0, 2), x.dtype)
 
     def split(x: Array) -> tuple[Array, ...]:
-        results = on_cpu(lambda x: tuple(jnp.linalg.eig(x)), iterated_eig, x)
-        return tuple(jnp.stack([y.real, y.imag], axis=-1) for y in results)
+        # OpenBLAS scales a matrix of huge or tiny entries, and forgets to scale the values back.
+        _, exponent = jnp.frexp(lax.stop_gradient(abs(x).max()))
+        limit = jnp.finfo(x.dtype).maxexp - 2
+        scale = jnp.ldexp(jnp.ones((), x.dtype), jnp.clip(exponent, -limit, limit))
+        results = on_cpu(lambda x: tuple(jnp.linalg.eig(x)), iterated_eig, x / scale)
+        values, vectors = (jnp.stack([y.real, y.imag], axis=-1) for y in results)
+        return values * scale, vectors
 
     return each_finite(split, x)
 
