@@ -28,6 +28,16 @@ def opaque(x: Array) -> Array:
     return lax.reduce_precision(x, info.nexp, info.nmant)
 
 
+@jax.custom_jvp
+def rounded(x: Array) -> Array:
+    """A floating `x` as it would be stored. The select keeps a product out of a multiply-add."""
+    x = opaque(x)
+    return jnp.where(x != x, np.nan, x)
+
+
+rounded.defjvps(lambda tangent, *_: tangent)
+
+
 def cast(x: Array, dtype: np.dtype) -> Array:
     """`x` in `dtype`. A float wraps into a short or unsigned integer as in C; XLA would clamp."""
     if x.dtype == dtype or x.dtype not in FLOATS:

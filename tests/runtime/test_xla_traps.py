@@ -98,6 +98,31 @@ def test_a_multiply_and_an_add_at_most_contract(run):
     assert set(results.tolist()) <= {0.0, 2.0**-24}
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("shape", [(40, 50), (30_000, 50)])
+def test_every_reader_of_a_product_sees_one_value(shape, dtype):
+    def gaps(x):
+        z = x * 1.7
+        return (z - z.min(0)).min(0), (z.max(1, keepdims=True) - z).min(1)
+
+    x = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    assert not any(np.any(gap) for gap in fused(gaps, x))
+
+
+@pytest.mark.parametrize("shape", [(2, 50), (20_000, 3), (2**11, 16), (3, 20_001), (1, 2**15)])
+def test_exponentials_of_a_large_product_do_not_overflow(run, shape):
+    x = np.random.default_rng(0).permutation(np.arange(1, np.prod(shape) + 1, dtype="f4") / 7)
+    x, scale = x.reshape(shape), np.float32(1e13)
+    peaks = (x * scale).max(1, keepdims=True)
+    for op, expected in [
+        (ops.softmax, x * scale == peaks),
+        (ops.log_softmax, x * scale - peaks),
+        (lambda x: ops.reduce_logsumexp(x, 1, True), peaks),
+    ]:
+        got = run(lambda x, op=op: op(ops.multiply(x, 1e13)), x)
+        np.testing.assert_allclose(got, expected, rtol=1e-6)
+
+
 def test_a_subnormal_is_kept_or_flushed_to_zero(run):
     assert run(lambda x: ops.multiply(x, 1.5), full(1e-40))[0] in (0, np.float32(1e-40) * 1.5)
 

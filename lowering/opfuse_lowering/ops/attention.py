@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 
 from opfuse_lowering import (
@@ -11,6 +10,7 @@ from opfuse_lowering import (
     Array,
     declare,
     declare_backprop,
+    exponentials,
     require_rank,
     require_shape,
 )
@@ -50,7 +50,7 @@ def _attend(
             require_shape(mask, "mask", (len(keys), steps))
         penalty = (1 - mask.astype(scores.dtype)) * _MASKED_SCORE
         scores += jnp.expand_dims(penalty, range(1, scores.ndim - 1))
-    weights = jax.nn.softmax(scores)
+    weights = exponentials.softmax(scores)
     return jnp.einsum("...fk,...qk->...fq", values, weights), weights.mT
 
 

@@ -1,6 +1,5 @@
 """Cross-entropy losses, of probabilities and of logits."""
 
-import jax
 import jax.numpy as jnp
 
 from opfuse_lowering import (
@@ -10,6 +9,7 @@ from opfuse_lowering import (
     check,
     declare,
     declare_backprop,
+    exponentials,
     normalize_axis,
     numerics,
     require,
@@ -77,7 +77,7 @@ def softmax_cross_entropy_loss_with_logits(logits: Array, labels: Array, axis: i
     """-sum(labels * log_softmax(logits)) along `axis`, the axis of the classes."""
     require_shape(labels, "labels", logits.shape)
     axis = normalize_axis(axis, logits.ndim)
-    surprise = -jax.nn.log_softmax(logits.astype(float_result(logits.dtype)), axis)
+    surprise = -exponentials.log_softmax(logits.astype(float_result(logits.dtype)), [axis])
     return jnp.sum(labels.astype(surprise.dtype) * surprise, axis)
 
 
@@ -114,7 +114,7 @@ def sparse_softmax_cross_entropy_loss_with_logits(labels: Array, logits: Array) 
     classes = logits.shape[-1]
     # A mask fuses where a gather would not, and its gradient needs no scatter.
     chosen = checked_indices(labels, classes, "labels")[..., None] == jnp.arange(classes)
-    return jnp.sum(jnp.where(chosen, -jax.nn.log_softmax(logits), 0), -1)
+    return jnp.sum(jnp.where(chosen, -exponentials.log_softmax(logits), 0), -1)
 
 
 declare_backprop(

@@ -13,6 +13,7 @@ from opfuse_lowering import (
     Array,
     check,
     declare,
+    exponentials,
     numerics,
     require,
     require_rank,
@@ -160,7 +161,7 @@ def ctc_beam(
     start = _Beams(labels, counts, shared, never.at[0].set(0), never)
     # A frame that is certainly blank changes nothing, so it stands in for padding.
     silence = jnp.full(log_probs.shape[2], -jnp.inf, log_probs.dtype).at[blank].set(0)
-    frames = jax.nn.log_softmax(log_probs) if normalize else log_probs
+    frames = exponentials.log_softmax(log_probs) if normalize else log_probs
     frames = jnp.where(_is_live(log_probs, lengths)[..., None], frames, silence)
 
     def search(frames: Array) -> _Beams:

@@ -17,6 +17,7 @@ from opfuse_lowering import (
     declare,
     declare_backprop,
     elementary,
+    exponentials,
     legacy,
     normalize_axes,
     numerics,
@@ -106,7 +107,7 @@ def reduce_mean(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
 @reduction("reduce_logsumexp", floating=True, dtypes=NUMERIC)
 def reduce_logsumexp(x: Array, axis: Ints = (), keepdims: bool = False) -> Array:
     """log(sum(exp(x))) over `axis`, or over everything, without overflow."""
-    return jax.nn.logsumexp(x, axis, keepdims=keepdims)
+    return exponentials.log_sum(x, axis, keepdims)
 
 
 for _forward in ("reduce_sum", "reduce_max", "reduce_min", "reduce_prod", "reduce_mean"):

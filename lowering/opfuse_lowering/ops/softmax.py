@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 from opfuse_lowering import (
@@ -10,9 +9,8 @@ from opfuse_lowering import (
     Array,
     declare,
     declare_backprop,
-    fused_reduction,
+    exponentials,
     normalize_axis,
-    numerics,
     require_shape,
 )
 
@@ -24,26 +22,22 @@ _ALONG_AN_AXIS: dict[str, Any] = {
 }
 
 
-def _axis_of(x: Array, axis: int) -> int | None:
+def _axis_of(x: Array, axis: int) -> tuple[int, ...]:
     """A scalar counts as a vector of one element."""
     checked = normalize_axis(axis, max(x.ndim, 1))
-    return checked if x.ndim else None
+    return (checked,) if x.ndim else ()
 
 
 @declare("softmax", **_ALONG_AN_AXIS)
 def softmax(x: Array, axis: int = -1) -> Array:
     """exp(x), scaled to sum to 1 along `axis`."""
-    along = _axis_of(x, axis)
-    if along is None or not fused_reduction.has_short_rows(x, (along,)):
-        return jax.nn.softmax(x, along)
-    powers = jnp.exp(x - numerics.reduce_max(jax.lax.stop_gradient(x), (along,), keepdims=True))
-    return powers / numerics.reduce_sum(powers, (along,), keepdims=True)
+    return exponentials.softmax(x, _axis_of(x, axis))
 
 
 @declare("log_softmax", **_ALONG_AN_AXIS)
 def log_softmax(x: Array, axis: int = -1) -> Array:
     """log(softmax(x)), with no underflow."""
-    return jax.nn.log_softmax(x, _axis_of(x, axis))
+    return exponentials.log_softmax(x, _axis_of(x, axis))
 
 
 declare_backprop("softmax_bp", "softmax", in_place=True)

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from opfuse.compiler.channels_last import keeping_channels_last
 from opfuse.compiler.op_scopes import Scope
 from opfuse.compiler.program import Call, Program
+from opfuse.compiler.propagation import PRODUCTS, may_merge
 from opfuse.compiler.typed_op import trace_op
 from opfuse_lowering.checks import SizeNeeded, collect_checks, forward_checks
 from opfuse_lowering.fast_paths import on_cpu
+from opfuse_lowering.numerics import rounded
 
 _MIN_APART_SIZE = 1 << 14
 
@@ -34,7 +36,12 @@ def inline(
             return _trace_guarded(call, operands)
         if call.op.binding.op.stencil and readers[call.inputs[0]] > 2:
             return _trace_apart(call, operands)
-        return _trace(call, operands)
+        results = _trace(call, operands)
+        for position, value in enumerate(call.outputs if call.op.binding.op.elementwise else ()):
+            # Readers must agree on a value, or `z - z.min()` could be negative.
+            if readers[value] > 1 and may_merge(call.op, position, PRODUCTS):
+                results[position] = rounded(results[position])
+        return results
 
     traced = keeping_channels_last(program, trace)
     for index, call in enumerate(program.calls):

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from opfuse.compiler.program import Call, Program, ProgramBuilder
-from opfuse.compiler.propagation import flows
+from opfuse.compiler.propagation import flows, may_merge
 from opfuse.compiler.typed_op import TypedOp, infer
 from opfuse.compiler.types import ArrayType
 from opfuse_lowering import Array, check, numerics
@@ -88,7 +88,7 @@ def _with_check(program: Program, panic: Panic) -> Program:
         for position in reversed(range(len(results))):
             value, result = call.outputs[position], results[position]
             hidden = [numbers[each] for each in folded.get(value, ())]
-            if hidden or (value in read and _may_merge(call.op, position)):
+            if hidden or (value in read and may_merge(call.op, position)):
                 (numbers[value],) = apply(_MARK, result=result, hidden=hidden, inf=panic.inf)
             elif value in tested and call.op.binding.op.elementwise:
                 (numbers[value],) = apply(_SHARE, x=result)
@@ -140,12 +140,6 @@ def _where_to_look(program: Program, panic: Panic) -> tuple[list[int], dict[int,
     return list(unseen), folded
 
 
-def _may_merge(op: TypedOp, position: int) -> bool:
-    """XLA computes with half precision in single, and need not round between two ops."""
-    dtype = op.results[position].dtype
-    return dtype in FLOATS and (dtype != accumulator(dtype) or flows(op)[position].may_merge)
-
-
 def _with_checked_bodies(call: Call, panic: Panic) -> TypedOp:
     """The call's op, with a check in each Program that it holds. A loop stops when one fails."""
     static = tuple(
@@ -157,9 +151,10 @@ def _with_checked_bodies(call: Call, panic: Panic) -> TypedOp:
 
 def _mark(result: Array, *hidden: Array, inf: bool) -> Array:
     """The select also keeps the result from merging with the op that reads it."""
-    result = numerics.opaque(result)
-    bad = [~jnp.isfinite(x) if inf else x != x for x in hidden] or [result != result]
-    return jnp.where(reduce(jnp.logical_or, bad), np.nan, result)
+    if not hidden:
+        return numerics.rounded(result)
+    bad = [~jnp.isfinite(x) if inf else x != x for x in hidden]
+    return jnp.where(reduce(jnp.logical_or, bad), np.nan, numerics.opaque(result))
 
 
 def _share(x: Array) -> Array:

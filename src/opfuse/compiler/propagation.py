@@ -3,7 +3,7 @@
 So it holds for users' ops and gradient ops too. A primitive that is not listed may hide anything.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 
 from opfuse.compiler.typed_op import TypedOp, trace_op
 from opfuse_lowering.checks import collect_checks
-from opfuse_lowering.dtypes import FLOATS
+from opfuse_lowering.dtypes import FLOATS, accumulator
 from opfuse_lowering.memo import MEMO_SIZE
 
 # Each keeps every element of its operand as it is, but for its sign.
@@ -26,7 +26,8 @@ PASSING = MOVING | {
     "mul", "reduce_sum", "round", "sqrt", "square", "sub",
 }  # fmt: skip
 # XLA may merge one of these with the step after it, and skip the rounding that would overflow.
-_MERGEABLE = frozenset({"convert_element_type", "exp", "integer_pow", "mul", "square"})
+PRODUCTS = frozenset({"integer_pow", "mul", "square"})
+_MERGEABLE = PRODUCTS | {"convert_element_type", "exp"}
 _CALLS = frozenset({"custom_jvp_call", "custom_vjp_call", "jit"})
 
 
@@ -34,7 +35,7 @@ class Flow(NamedTuple):
     """What is known of one result."""
 
     shows: frozenset[int] = frozenset()  # operands that cannot be non-finite unless it is too
-    may_merge: bool = False  # with the op that reads it, into one more exact step
+    mergeable: str | None = None  # its last primitive, if that may merge with the op that reads it
 
 
 @lru_cache(maxsize=MEMO_SIZE)
@@ -47,6 +48,14 @@ def flows(op: TypedOp) -> tuple[Flow, ...]:
             *(operand.abstract() for operand in op.operands)
         )
     return tuple(_through(traced, [Flow(frozenset({i})) for i in range(len(op.operands))]))
+
+
+def may_merge(op: TypedOp, position: int, primitives: Collection[str] = _MERGEABLE) -> bool:
+    """Whether a reader may see this result unrounded. XLA computes half precision in single."""
+    dtype = op.results[position].dtype
+    if dtype not in FLOATS:
+        return False
+    return dtype != accumulator(dtype) or flows(op)[position].mergeable in primitives
 
 
 def _through(traced: Any, operands: Sequence[Flow]) -> list[Flow]:
@@ -65,8 +74,8 @@ def _through(traced: Any, operands: Sequence[Flow]) -> list[Flow]:
             known.update(zip(step.outvars, _through(inner, inputs), strict=True))
         elif step.outvars:
             shows = frozenset().union(*(flow.shows for flow in inputs[: _passed_on(step)]))
-            inherits = name in MOVING and any(flow.may_merge for flow in inputs)
-            known[step.outvars[0]] = Flow(shows, name in _MERGEABLE or inherits)
+            moved = (flow.mergeable for flow in inputs if name in MOVING and flow.mergeable)
+            known[step.outvars[0]] = Flow(shows, name if name in _MERGEABLE else next(moved, None))
     return list(map(flow_of, jaxpr.outvars))
 
 

@@ -24,6 +24,7 @@ from opfuse_lowering import (
     OpStatus,
     declare,
     dtypes,
+    exponentials,
     normalize_axis,
     ordering,
     require,
@@ -179,7 +180,7 @@ def random_multinomial(
     require(dtype in INTS, "dtype", f"expected an integer one, got {dtype}", OpStatus.BAD_ARGUMENTS)
     axis = normalize_axis(batch_axis, 2, "batch_axis")
     wide = dtypes.accumulator(dtypes.float_result(logits.dtype))
-    weights = jax.nn.softmax(logits.astype(wide), axis=1 - axis)
+    weights = exponentials.softmax(logits.astype(wide), [1 - axis])
     thresholds = jax.random.uniform(key, (logits.shape[axis], count), wide)
     return jax.vmap(sampling.pick, (axis, 0), axis)(weights, thresholds).astype(dtype)
 
