@@ -6,11 +6,12 @@ from jax import Array, lax
 
 from opfuse_lowering import fast_paths, numerics
 from opfuse_lowering.dtypes import counter
-from opfuse_lowering.positions import take
+from opfuse_lowering.positions import as_indices, take
 
 _MAX_RUN = 1 << 14  # additions to one number, which lose at most about one part in 5,000
 _MIN_BLOCK, _BLOCK_PER_ROW = 32, 8  # the sums of the blocks take an eighth of the updates' memory
 _BUCKETS = 1 << 12
+_GOLDEN_RATIO = np.uint32(0x9E3779B9)  # of 2**32
 
 
 def add_rows(x: Array, rows: Array, updates: Array) -> Array:
@@ -21,9 +22,15 @@ def add_rows(x: Array, rows: Array, updates: Array) -> Array:
         return _one_by_one(x, rows, updates)
     if len(x) * _BLOCK_PER_ROW <= _MAX_RUN:
         return x + _sums_by_blocks(rows, updates, len(x))
-    # A bucket is hit at least as often as any of its rows, and takes no pass over x to count.
-    may_drift = _counts(rows & (_BUCKETS - 1), _BUCKETS).max() > _MAX_RUN
-    return lax.cond(may_drift, _busy_rows_apart, _one_by_one, x, rows, updates)
+    return _with_busy_rows_apart(x, rows, updates)
+
+
+def _may_have_busy_rows(rows: Array) -> Array:
+    """By one row of each sixteen, at a place that no period follows. Rows share buckets."""
+    groups = jnp.arange(rows.size // 16, dtype=counter(rows.size))
+    places = (groups.astype(np.uint32) * _GOLDEN_RATIO >> 28).astype(groups.dtype)
+    buckets = take(rows, 16 * groups + places) & (_BUCKETS - 1)
+    return _counts(buckets, _BUCKETS).max() > _MAX_RUN // 32
 
 
 def _one_by_one(x: Array, rows: Array, updates: Array) -> Array:
@@ -44,12 +51,21 @@ def _sums_by_blocks(rows: Array, updates: Array, count: int) -> Array:
     return numerics.linear_sum(sums.reshape(blocks, count, *updates.shape[1:]), [0])
 
 
-def _busy_rows_apart(x: Array, rows: Array, updates: Array) -> Array:
+def _with_busy_rows_apart(x: Array, rows: Array, updates: Array) -> Array:
     """Only a few rows can be hit that often, so those few are summed by blocks."""
-    most = rows.size // _MAX_RUN
-    is_busy = _counts(rows, len(x)) > _MAX_RUN
-    (busy,) = jnp.nonzero(is_busy, size=most, fill_value=len(x))
-    goes_apart = take(is_busy, rows) & (rows < len(x))
-    ranks = jnp.where(goes_apart, take(jnp.cumsum(is_busy) - 1, rows), most)
-    x = _one_by_one(x, jnp.where(goes_apart, len(x), rows), updates)
-    return _one_by_one(x, busy, _sums_by_blocks(ranks, updates, most))
+    count, most = len(x), rows.size // _MAX_RUN
+    rows = as_indices(rows, count)
+
+    def none_apart() -> tuple[Array, Array, Array]:
+        return rows, jnp.full(most, count, rows.dtype), jnp.zeros((most, *x.shape[1:]), x.dtype)
+
+    def apart() -> tuple[Array, Array, Array]:
+        is_busy = _counts(rows, count) > _MAX_RUN
+        busy = jnp.flatnonzero(is_busy, size=most, fill_value=count).astype(rows.dtype)
+        goes_apart = take(is_busy, rows) & (rows < count)
+        ranks = jnp.where(goes_apart, take(jnp.cumsum(is_busy) - 1, rows), most)
+        return jnp.where(goes_apart, count, rows), busy, _sums_by_blocks(ranks, updates, most)
+
+    # A branch that x went through would copy it.
+    others, busy, sums = lax.cond(_may_have_busy_rows(rows), apart, none_apart)
+    return _one_by_one(_one_by_one(x, others, updates), busy, sums)

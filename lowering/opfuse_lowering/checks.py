@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from opfuse_lowering.numerics import reduce_all
 from opfuse_lowering.status import OpError, OpStatus
 
 
@@ -62,7 +62,7 @@ def check(
     if not isinstance(condition, jax.core.Tracer):
         require(np.all(np.asarray(condition)), argument, cause, status)
     else:
-        forward_checks([Check(cause, argument, status)], [jnp.all(condition)])
+        forward_checks([Check(cause, argument, status)], [reduce_all(condition.astype(bool))])
 
 
 def forward_checks(checks: Iterable[Check], passed: Iterable[jax.Array]) -> None:

@@ -6,9 +6,6 @@ from typing import Any
 import jax
 from jax import Array, lax
 
-from opfuse_lowering.checks import is_own_launch
-from opfuse_lowering.versions import BEFORE_JAX_0_12
-
 
 def is_spread(x: Array) -> bool:
     """Whether `x` may be sharded over several devices."""
@@ -25,11 +22,6 @@ def is_large(x: Array, threshold: int) -> bool:
     return (
         isinstance(x.size, int) and x.size > 0 and not is_spread(x) and reaches(x.size, threshold)
     )
-
-
-def barriers_hold() -> bool:
-    """Whether an optimization barrier stops fusion. Before JAX 0.12, that takes an option."""
-    return not BEFORE_JAX_0_12 or is_own_launch()
 
 
 def on_cpu(fast: Callable[..., Any], portable: Callable[..., Any], *operands: Array) -> Any:

@@ -17,7 +17,7 @@ from opfuse_lowering import fused_reduction
 from opfuse_lowering.dtypes import FLOATS, accumulator, available
 from opfuse_lowering.fast_paths import is_large, is_spread, on_cpu, reaches
 
-_MIN_SEARCHED_LENGTH = 32
+_MIN_SEARCHED_SIZE, _MIN_SEARCHED_LENGTH = 1 << 16, 32
 
 
 def opaque(x: Array) -> Array:
@@ -154,6 +154,22 @@ def reduce_min(x: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
     """The minimum over `axes`, keeping NaN. The first tie takes the gradient."""
     result = _extremum(x, _from_the_front(axes, x), False)
     return jnp.expand_dims(result, axes) if keepdims else result
+
+
+def reduce_any(flags: Array, axes: Sequence[int], keepdims: bool = False) -> Array:
+    """Whether any is set. Along rows, XLA vectorises the loop only with an integer beside them."""
+    axes = _from_the_front(axes, flags)
+    is_whole = len(axes) == flags.ndim
+    along_rows = is_large(flags, _MIN_SEARCHED_SIZE) and flags.ndim - 1 in axes
+    if not (along_rows and (is_whole or reaches(flags.shape[-1], _MIN_SEARCHED_LENGTH))):
+        return jnp.any(flags, axes, keepdims=keepdims)
+    rows, along = (flags.ravel(), (0,)) if is_whole else (flags, axes)
+    bits, found = fused_reduction.reduce_with_flag(rows.astype(np.int32), rows, along, lax.max, 0)
+    return jnp.expand_dims(found & (bits > 0), axes if keepdims else ())
+
+
+def reduce_all(flags: Array, axes: Sequence[int] | None = None, keepdims: bool = False) -> Array:
+    return ~reduce_any(~flags, range(flags.ndim) if axes is None else axes, keepdims)
 
 
 def as_rows(x: Array, axes: Sequence[int]) -> Array:

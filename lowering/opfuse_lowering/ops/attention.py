@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import jax.numpy as jnp
+from jax import lax
 
 from opfuse_lowering import (
     FLOATS,
@@ -50,7 +51,8 @@ def _attend(
             require_shape(mask, "mask", (len(keys), steps))
         penalty = (1 - mask.astype(scores.dtype)) * _MASKED_SCORE
         scores += jnp.expand_dims(penalty, range(1, scores.ndim - 1))
-    weights = exponentials.softmax(scores)
+    # Fused into the product, the softmax can be computed again for each block of the values.
+    weights = lax.optimization_barrier(exponentials.softmax(scores))
     return jnp.einsum("...fk,...qk->...fq", values, weights), weights.mT
 
 

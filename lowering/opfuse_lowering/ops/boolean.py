@@ -4,7 +4,7 @@ import operator
 
 import jax.numpy as jnp
 
-from opfuse_lowering import NUMERIC, Array, OpStatus, declare
+from opfuse_lowering import NUMERIC, Array, OpStatus, declare, numerics
 from opfuse_lowering.comparison import Comparison, compare_exactly
 from opfuse_lowering.requirements import only_element
 
@@ -29,13 +29,13 @@ _declare_comparison("gte_scalar", operator.ge, ">=", "GreaterOrEquals greaterOrE
 @declare("is_non_decreasing")
 def is_non_decreasing(x: Array) -> Array:
     """Whether each element, in C order, is at least the one before. A pair with NaN is not."""
-    return jnp.all(x.ravel()[:-1] <= x.ravel()[1:])
+    return numerics.reduce_all(x.ravel()[:-1] <= x.ravel()[1:])
 
 
 @declare("is_strictly_increasing")
 def is_strictly_increasing(x: Array) -> Array:
     """Whether each element, in C order, exceeds the one before. A pair with NaN does not."""
-    return jnp.all(x.ravel()[:-1] < x.ravel()[1:])
+    return numerics.reduce_all(x.ravel()[:-1] < x.ravel()[1:])
 
 
 @declare("is_numeric_tensor", shape_only=True, accepts_nonfinite=True)

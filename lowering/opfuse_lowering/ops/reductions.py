@@ -141,7 +141,7 @@ def _declare_test(
     number: int | tuple[int, str],
     holds: Callable[[Array], Array],
     doc: str,
-    combine: Callable[..., Array] = jnp.any,
+    combine: Callable[..., Array] = numerics.reduce_any,
     **options: Any,
 ) -> None:
     """Declare the legacy op that asks whether a property `holds` for any element, or for all."""
@@ -156,8 +156,10 @@ def _declare_test(
 _declare_finiteness_test = functools.partial(_declare_test, accepts_nonfinite=True)
 
 _declare_test("any", "Any", (0, "any"), lambda x: x != 0, "any element is not zero")
-_declare_test("all", "All", (1, "all"), lambda x: x != 0, "no element is zero", jnp.all)
-_declare_finiteness_test("all_finite", "IsFinite", 2, jnp.isfinite, "all are finite", jnp.all)
+_declare_test("all", "All", (1, "all"), lambda x: x != 0, "no element is zero", numerics.reduce_all)
+_declare_finiteness_test(
+    "all_finite", "IsFinite", 2, jnp.isfinite, "all are finite", numerics.reduce_all
+)
 _declare_finiteness_test(
     "has_nonfinite", "IsInfOrNan", 3, lambda x: ~jnp.isfinite(x), "any element is infinite or NaN"
 )

@@ -14,9 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from opfuse_lowering import FLOATS, Array, fast_paths, numerics
+from opfuse_lowering import FLOATS, Array, numerics
 from opfuse_lowering.ops.sliding.window import MAX_UNROLLED, Window
 from opfuse_lowering.requirements import require_countable
+from opfuse_lowering.versions import barriers_hold
 
 NOWHERE = np.int32(2**31 - 1)  # the position of padding, which loses every tie
 
@@ -86,7 +87,7 @@ def window_argmax(x: Array, window: Window) -> Array:
     # Where the barrier does not hold, XLA fuses the slices into the gradient and repeats them for
     # every input element. That is cheap only for the smallest windows.
     is_tiny = window.taps <= 4 and math.prod(_block_counts(window)) == 1
-    if is_tiny or (window.taps <= MAX_UNROLLED and fast_paths.barriers_hold()):
+    if is_tiny or (window.taps <= MAX_UNROLLED and barriers_hold()):
         largest = _largest(x, window)
         values, places = window.pad(x, lowest), window.pad(_places(window), NOWHERE)
 

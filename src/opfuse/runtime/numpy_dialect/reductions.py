@@ -58,8 +58,8 @@ _REDUCTIONS: dict[Any, tuple[str, Callable[..., Array]]] = {
     np.min: ("reduce_min", partial(_extremum, numerics.reduce_min)),
     np.argmax: ("argmax", partial(_position, True)),
     np.argmin: ("argmin", partial(_position, False)),
-    np.any: ("any", lambda x, axes, keepdims: jnp.any(x, axes, keepdims=keepdims)),
-    np.all: ("all", lambda x, axes, keepdims: jnp.all(x, axes, keepdims=keepdims)),
+    np.any: ("any", lambda x, axes, keepdims: numerics.reduce_any(x != 0, axes, keepdims)),
+    np.all: ("all", lambda x, axes, keepdims: numerics.reduce_all(x != 0, axes, keepdims)),
     np.count_nonzero: (
         "countNonZero",
         lambda x, axes, keepdims: jnp.sum(x != 0, axes, keepdims=keepdims),
