@@ -60,6 +60,9 @@ ON_HOST = """
     np.nonzero(a > 0)[1]; np.sum(a, where=a > 0); np.add(a, 1, dtype='f4'); np.modf(a)[0]
     np.fft.fft(z); a[:, v > 0]; a[a > 0]; np.pad(v, 1); np.add.accumulate(a); np.ones(4)[i[0]]
     np.bincount(i[0]); np.diff(a, 2); a[True]; i.choose([0, 5, 6, 7]); a.compress([0, 1], axis=0)
+    np.shares_memory(a, a[0]); np.shares_memory(a, a.copy()); np.shares_memory(a[:, 0], a[:, 1])
+    np.may_share_memory(a[:, 0], a.T[1]); np.median(a, overwrite_input=True)
+    np.random.RandomState(0).permutation(v[1:]); np.shares_memory(np.asarray(a), a)
     v.argpartition(1)[1]; np.repeat(v, i[0]); a.repeat([2, 0, 1], axis=0)
 """
 WRITES = """
@@ -83,6 +86,7 @@ WRITES = """
     a.reshape(12, copy=True)[0] = 9; v.put([0, 2], 7); v.sort(kind='stable'); v.partition([0, 1, 2])
     np.einsum('ii->i', s)[:] = 9; np.einsum('ij->ji', a)[0] = 9
     np.einsum('ii->i', s.T[1:, :3])[1] = 9
+    np.round(a, 1, a); np.take(a, i[0], None, v); np.mean(a, 0, None, v); a.max(0, v, False)
     np.trim_zeros(v)[1:] = 9; np.linalg.matrix_transpose(a[::-1])[0] = 9
     np.broadcast_arrays(a[1:], v)[0][0] = 9; np.einsum('ij->i', a)[0] = 9
 """

@@ -43,6 +43,8 @@ _WRITE_FIRST_ARGUMENT = {
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if len(args) > 2:
+        args, kwargs = _with_out_named(function, args, kwargs)
     handler = _HANDLERS.get(function)
     queueable = handler and _accepts(handler, len(args), tuple(kwargs))
     if handler and queueable and isinstance(kwargs.get("out"), NDArray | None):
@@ -50,8 +52,30 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if result is not NotImplemented:
             queue.settle()
             return result
+    if "overwrite_input" in kwargs:  # it allows an operand as scratch, but those are read-only
+        kwargs = {**kwargs, "overwrite_input": False}
     cleans_in_place = function is np.nan_to_num and not kwargs.get("copy", (*args, True)[1])
     return _on_host(function, args, kwargs, cleans_in_place or function in _WRITE_FIRST_ARGUMENT)
+
+
+def _with_out_named(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    names = _parameters(function)
+    if "out" not in names[: len(args)] or len(args) > len(names):
+        return args, kwargs
+    first = names.index("out")
+    return args[:first], dict(zip(names[first:], args[first:], strict=False), **kwargs)
+
+
+@cache
+def _parameters(function: Any) -> tuple[str, ...]:
+    """Those that can be given by position."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # before NumPy 2.4, for a function in C
+        return ()
+    return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
 
 
 @cache

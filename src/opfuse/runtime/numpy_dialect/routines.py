@@ -182,6 +182,7 @@ HANDLERS: dict[Any, Callable[..., Any]] = {
     **{f: _at_least(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)},
     **{f: views.reordering(f) for f in (np.moveaxis, np.rollaxis, np.matrix_transpose)},
     **{f: views.reshaping(f) for f in (np.squeeze, np.expand_dims)},
+    **{f: views.sharing(f) for f in (np.shares_memory, np.may_share_memory)},
     np.array_split: _splitting(np.array_split),
     np.split: _split,
     np.hsplit: lambda ary, indices_or_sections: _split(ary, indices_or_sections, int(ary.ndim > 1)),

@@ -278,10 +278,26 @@ def _reshaped(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     return view(base, (*windows, Window.whole(shape)))
 
 
-def layout(array: NDArray) -> np.ndarray:
+def sharing(test: Callable[..., bool]) -> Callable[..., Any]:
+    """`np.shares_memory` or its like. Only views of one base count, whatever buffers are shared."""
+
+    def shares(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (isinstance(a, NDArray) and isinstance(b, NDArray)):
+            # NumPy asks this of `np.asarray(x)`, which is read-only, to learn if it must copy that.
+            is_read = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in (a, b))
+            return True if is_read and test is np.may_share_memory else NotImplemented
+        if (base := source_of(a).base) is not source_of(b).base:
+            return False
+        whole = layout(base)
+        return test(layout(a, whole), layout(b, whole), *args, **kwargs)
+
+    return shares
+
+
+def layout(array: NDArray, of_base: np.ndarray | None = None) -> np.ndarray:
     """A NumPy array with this one's would-be strides. It has no memory, and must never be read."""
     base, windows = source_of(array)
-    result = _contiguous(base.shape, base.dtype)
+    result = _contiguous(base.shape, base.dtype) if of_base is None else of_base
     for window in windows:
         # `flat` can be a view that no strides express, for which NumPy would read to make a copy.
         if isinstance(window, Window) and not _can_view(result, window.source):
