@@ -2,6 +2,7 @@ import jax
 import pytest
 
 import opfuse as of
+from opfuse.compiler import executable
 from opfuse.compiler.placement import default_device, find_device
 from opfuse_lowering import registry
 from tests.support.tolerances import LIMITS
@@ -13,6 +14,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A slimmed executable may compile again, and no count should hang on which tests came before.
+    executable._KEPT_LOWERINGS = executable.MAX_EXECUTABLES
     if name := config.getoption("--device"):
         try:
             jax.config.update("jax_default_device", find_device(name))

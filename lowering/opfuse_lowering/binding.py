@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import jax
@@ -11,7 +10,7 @@ import numpy as np
 
 from opfuse_lowering import dtypes, precision
 from opfuse_lowering.checks import require
-from opfuse_lowering.memo import MEMO_SIZE
+from opfuse_lowering.memo import interning
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Parameter, Role
 from opfuse_lowering.status import OpError, OpStatus
@@ -219,7 +218,7 @@ def _is_constant(op: Op, name: str, value: Any) -> bool:
     )
 
 
-@lru_cache(maxsize=MEMO_SIZE)
+@interning
 def _intern(op: Op, static: tuple[tuple[str, Any], ...], names: tuple[_Slot, ...]) -> Binding:
     return Binding(op, static, tuple(_parameter(op, slot) for slot in names))
 
@@ -231,6 +230,6 @@ def _parameter(op: Op, slot: _Slot) -> Parameter:
     return op.parameters[name]._replace(role=role, variadic=role is Role.SCALAR)
 
 
-@lru_cache(maxsize=MEMO_SIZE)
+@interning
 def _amend(binding: Binding, **changes: Any) -> Binding:
     return replace(binding, **changes)

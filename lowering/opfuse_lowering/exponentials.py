@@ -35,7 +35,7 @@ def log_sum(x: Array, axes: Sequence[int], keepdims: bool) -> Array:
 
 
 def _rounded(x: Array, axes: Sequence[int]) -> Array:
-    """On a CPU, long rows of float32 go to a library, which rounds them and could not take this."""
+    """On a CPU, long float32 rows go to a library, which rounds x itself and takes no select."""
     is_long = fast_paths.is_large(x, _MIN_LIBRARY_SIZE) and not _has_short_rows(x, axes)
     if is_long and x.dtype == jnp.float32:
         return fast_paths.on_cpu(lambda x: x, numerics.rounded, x)

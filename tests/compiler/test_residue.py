@@ -15,7 +15,9 @@ from jax.extend.core import Jaxpr
 import opfuse as of
 from bench import soak
 from opfuse.compiler import executable, residue
+from opfuse.compiler.typed_op import infer
 from opfuse.runtime import trie
+from opfuse.runtime.numpy_dialect.calls import binding_for
 from opfuse_lowering.versions import BEFORE_JAX_0_12
 
 
@@ -75,11 +77,29 @@ def test_older_executables_run_on_without_their_lowering(monkeypatch):
     assert of.stats().compiles == compiles
 
 
+def test_a_loop_that_outgrows_the_memos_still_stops_compiling():
+    def sweep():
+        for memo in (infer, binding_for):
+            memo.cache_clear()
+        x = of.ones(8021)
+        for length in (3, 4):
+            x[:length] *= 2
+        assert x.sum() == 8021 + 10
+
+    sweep(), sweep()
+    compiles, launches = of.stats().compiles, of.stats().launches
+    sweep()
+    assert of.stats().compiles == compiles and of.stats().launches <= launches + 2
+
+
 def test_the_trie_holds_only_so_many_plans(monkeypatch):
     monkeypatch.setattr(trie, "MEMO_SIZE", 2)
+    monkeypatch.setattr(trie, "_planned", deque())
+    plans = weakref.WeakSet()
     for length in range(8011, 8018):
         negate(length)
-    assert len(trie.ROOT.children) <= 3
+        plans.update(trie._planned[-1][0].values())
+    assert len(plans) == 2
 
 
 def test_the_traces_of_jax_functions_are_released_and_the_callers_are_not(monkeypatch):

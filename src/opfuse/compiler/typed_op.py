@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import jax
@@ -11,7 +10,7 @@ from opfuse.compiler.placement import Place, common_place
 from opfuse.compiler.types import ArrayType
 from opfuse_lowering.binding import Binding
 from opfuse_lowering.checks import Check, SizeNeeded, collect_checks, forward_checks
-from opfuse_lowering.memo import MEMO_SIZE
+from opfuse_lowering.memo import interning
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ def trace_op(binding: Binding, *operands: jax.Array, location: str | None = None
     return results
 
 
-@lru_cache(maxsize=MEMO_SIZE)
+@interning
 def infer(binding: Binding, operands: tuple[ArrayType, ...]) -> TypedOp:
     """Trace the op without running it. Raises `OpError` if it refuses these types."""
     if any(operand.place for operand in operands):

@@ -5,6 +5,7 @@ one result of a call. The path fixes the type of every slot, so an edge need onl
 and the slots, or the Python classes, of its operands.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,11 +76,17 @@ class Node:
     def keep_plan(self, key: Any, plan: Any) -> None:
         if len(self.plans) >= _MAX_PLANS_OF_A_PATH:
             self.plans.clear()
-        _grow(plans=1)
         self.plans[key] = plan
+        _planned.append((self.plans, key))
+        if len(_planned) > MEMO_SIZE:  # a plan takes far more memory than a node
+            plans, oldest = _planned.popleft()
+            plans.pop(oldest, None)
 
     def _adopt(self, key: Any, node: "Node") -> "Node":
-        _grow(nodes=1)
+        global _size
+        _size += 1
+        if _size > _MAX_NODES:
+            ROOT.children, _size = {}, 0
         # A few arrays always fit, however large, or no op on them could fuse.
         byte_limit = max(MAX_INPUT_BYTES, 6 * node.largest_input)
         load = max(node.calls / MAX_CALLS, node.input_bytes / byte_limit)
@@ -88,13 +95,6 @@ class Node:
         return node
 
 
-def _grow(nodes: int = 0, plans: int = 0) -> None:
-    """A trie that is full starts again. Paths that are still in use soon come back."""
-    global _nodes, _plans
-    _nodes, _plans = _nodes + nodes, _plans + plans
-    if _nodes > _MAX_NODES or _plans > MEMO_SIZE:
-        ROOT.children, _nodes, _plans = {}, 0, 0
-
-
-_nodes = _plans = 0
+_size = 0
+_planned: deque[tuple[dict[Any, Any], Any]] = deque()
 ROOT = Node(None, None)

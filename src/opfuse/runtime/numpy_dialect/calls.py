@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import jax
@@ -16,7 +15,7 @@ from opfuse.runtime.numpy_dialect.errors import OpTypeError, OpValueError, refus
 from opfuse.runtime.value import Cell, Value, capture
 from opfuse_lowering.binding import SCALARS, Binding, is_scalar
 from opfuse_lowering.declaration import assemble
-from opfuse_lowering.memo import MEMO_SIZE
+from opfuse_lowering.memo import interning
 from opfuse_lowering.op import Op
 from opfuse_lowering.parameters import Array
 from opfuse_lowering.status import OpError
@@ -41,7 +40,7 @@ def dialect_op(name: str, function: Callable[..., Any], **traits: Any) -> Op:
     return assemble(name, body, _SIGNATURE, declarable=False, own_promotion=True, **traits)
 
 
-@lru_cache(maxsize=MEMO_SIZE, typed=True)
+@interning
 def binding_for(op: Op, count: int, **static: Any) -> Binding:
     return Binding(op, tuple(static.items()), (op.parameters["operand"],) * count)
 
