@@ -1,3 +1,5 @@
+import signal
+
 import jax
 import pytest
 
@@ -40,6 +42,12 @@ def _op_of(item):
     if parameters and "place" in parameters.params:
         return registry.legacy_forms()[parameters.params["place"]].base.name
     return parameters and parameters.id.partition(":")[0]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_interrupts():
+    """A process that was started in the background ignores SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -98,8 +98,10 @@ def test_the_trie_holds_only_so_many_plans(monkeypatch):
     plans = weakref.WeakSet()
     for length in range(8011, 8018):
         negate(length)
-        plans.update(trie._planned[-1][0].values())
+        plans.update(trie._planned[-1][0].plans.values())
     assert len(plans) == 2
+    roots = [node.type for node in trie.ROOT.children.values() if node.type]
+    assert {type.size for type in roots} & {*range(8011, 8018)} == {8016, 8017}
 
 
 def test_the_traces_of_jax_functions_are_released_and_the_callers_are_not(monkeypatch):

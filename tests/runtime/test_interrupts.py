@@ -39,14 +39,6 @@ def assert_one_of(x, *allowed):
         assert found.flat[0] in allowed
 
 
-@pytest.fixture(autouse=True)
-def default_handler():
-    """A process that was started in the background ignores SIGINT."""
-    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, outer)
-
-
 def at_every_point(trial):
     """`trial` yields what to interrupt, and then checks what is left."""
     for point in itertools.chain([-1] * 3, itertools.count()):  # the first fill the caches

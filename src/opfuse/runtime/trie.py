@@ -26,12 +26,13 @@ _MAX_PLANS_OF_A_PATH = 16  # they differ in which values are still held
 
 class Node:
     __slots__ = (
-        "calls", "checks", "children", "full", "input_bytes", "largest_input", "op",
+        "calls", "checks", "children", "edge", "full", "input_bytes", "largest_input", "op",
         "operands", "overfull", "owned", "plain", "plans", "shortcuts", "slot", "type",
     )  # fmt: skip
 
     def __init__(self, parent: "Node | None", type: ArrayType | None) -> None:
         self.children: dict[Any, Node] = {}
+        self.edge: tuple[Node, Any] | None = None  # its parent, and its key there
         self.shortcuts: dict[Any, tuple[Node, Any]] = {}  # see shortcuts.py
         self.plans: dict[Any, Any] = {}
         self.type: Any = type
@@ -77,10 +78,23 @@ class Node:
         if len(self.plans) >= _MAX_PLANS_OF_A_PATH:
             self.plans.clear()
         self.plans[key] = plan
-        _planned.append((self.plans, key))
-        if len(_planned) > MEMO_SIZE:  # a plan takes far more memory than a node
-            plans, oldest = _planned.popleft()
-            plans.pop(oldest, None)
+        _planned.append((self, key))
+        if len(_planned) > MEMO_SIZE:
+            node, oldest = _planned.popleft()
+            node._drop_plan(oldest)
+
+    def _drop_plan(self, key: Any) -> None:
+        """And the end of the path, as far as it led only to that plan. A batch on it can go on."""
+        global _size
+        self.plans.pop(key, None)
+        node = self
+        while node.edge and not (node.plans or node.children):
+            (parent, edge), node.edge = node.edge, None
+            if parent.children.get(edge) is node:
+                del parent.children[edge]
+                parent.shortcuts.clear()
+                _size -= 1
+            node = parent
 
     def _adopt(self, key: Any, node: "Node") -> "Node":
         global _size
@@ -91,10 +105,10 @@ class Node:
         byte_limit = max(MAX_INPUT_BYTES, 6 * node.largest_input)
         load = max(node.calls / MAX_CALLS, node.input_bytes / byte_limit)
         node.full, node.overfull = load >= 1, load >= HARD_LIMIT
-        self.children[key] = node
+        self.children[key], node.edge = node, (self, key)
         return node
 
 
 _size = 0
-_planned: deque[tuple[dict[Any, Any], Any]] = deque()
+_planned: deque[tuple[Node, Any]] = deque()
 ROOT = Node(None, None)
