@@ -5,8 +5,8 @@ from functools import lru_cache, wraps
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-# Twice the executables that are kept. More would keep memory growing long after those are full.
-MEMO_SIZE = 2048
+# As many as the executables that are kept. More would keep memory growing after those are full.
+MEMO_SIZE = 1024
 
 T = TypeVar("T")
 

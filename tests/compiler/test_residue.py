@@ -104,6 +104,21 @@ def test_the_trie_holds_only_so_many_plans(monkeypatch):
     assert {type.size for type in roots} & {*range(8011, 8018)} == {8016, 8017}
 
 
+def test_a_path_that_leads_to_no_plan_leaves_the_trie():
+    assert of.jit(lambda x: x * 2 + 1)(of.array(np.ones(8031, "f4")))[0] == 3
+    x = of.array(np.ones(8032, "f4"))
+    with pytest.raises(of.OpError):
+        x @ x[:3].copy().jax()
+    of.sync()
+    ends, roots = [], trie.ROOT.children.values()
+    nodes = [node for node in roots if node.type and node.type.size in (8031, 8032)]
+    while nodes:
+        node = nodes.pop()
+        nodes += node.children.values()
+        ends += [] if node.children else [node]
+    assert ends and all(node.plans for node in ends)
+
+
 def test_the_traces_of_jax_functions_are_released_and_the_callers_are_not(monkeypatch):
     traces = []
     callers = jax.jit(lambda x: traces.append(x) or jnp.sin(x))

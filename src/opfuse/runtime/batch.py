@@ -80,6 +80,8 @@ class Batch:
             try:
                 if entries[-1][0].calls:
                     self._run(entries, values, reason)
+                else:
+                    entries[-1][0].prune()
                 self._close()
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt) and _can_rerun(entries, values):

@@ -60,6 +60,7 @@ class Recorder(Batch):
         queue.thread.batch, self.is_open = outer, False
         for cell, value, _ in self.closure.values():
             cell._value = value
+        self.entries[-1][0].prune()  # a recording keeps its own plans
 
     def flush(self, reason: str = "") -> None:
         cause = (

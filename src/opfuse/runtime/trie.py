@@ -81,12 +81,12 @@ class Node:
         _planned.append((self, key))
         if len(_planned) > MEMO_SIZE:
             node, oldest = _planned.popleft()
-            node._drop_plan(oldest)
+            node.plans.pop(oldest, None)
+            node.prune()
 
-    def _drop_plan(self, key: Any) -> None:
-        """And the end of the path, as far as it led only to that plan. A batch on it can go on."""
+    def prune(self) -> None:
+        """Drop the end of this path, as far as it leads to no plan. A batch on it can go on."""
         global _size
-        self.plans.pop(key, None)
         node = self
         while node.edge and not (node.plans or node.children):
             (parent, edge), node.edge = node.edge, None
