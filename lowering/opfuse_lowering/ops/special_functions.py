@@ -1,5 +1,6 @@
 """The gamma function's relatives."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -41,7 +42,12 @@ def zeta(x: Array, q: Array) -> Array:
     require_shape(q, "q", x.shape)
     check(x > 1, "x", "expected values above 1")
     check(q > 0, "q", "expected positive values")
-    return special.zeta(x, q)
+    # XLA's series overflows if x is far above q, and underflows too soon if it is far below.
+    eps, first = float(jnp.finfo(x.dtype).eps), q**-x
+    is_first_alone = x * jnp.log1p(1 / q) > 1 - math.log(eps)
+    is_integral = q * math.sqrt(eps) >= x
+    integral = q ** (1 - x) * (1 / (x - 1) + 0.5 / q)
+    return jnp.select([is_first_alone, is_integral], [first, integral], special.zeta(x, q))
 
 
 @declare("betainc", synonyms="BetaInc betaInc", dtypes=FLOATS, widen=True, elementwise=True)

@@ -96,6 +96,14 @@ def test_special_functions_of_large_arguments_in_float32():
     )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_zeta_of_arguments_that_are_far_apart(dtype):
+    x = np.array([1.5, 1.5, 2, 1e5, 1e25, 1e25, 1e25, np.inf], dtype)
+    q = np.array([1e30, np.inf, 1e4, 1, 0.5, 1, 2, 1], dtype)
+    expected = [2e-15, 0, special.zeta(2, 1e4), 1, np.inf, 1, 0, 1]
+    np.testing.assert_allclose(of.ops.zeta(x, q), expected, 1e-6)
+
+
 def test_special_functions_have_gradients_by_x():
     x, two = jnp.float32(0.25), jnp.float32(2)
     assert_close(jax.grad(lambda x: of.ops.polygamma(two, x))(x), special.polygamma(3, 0.25))
