@@ -88,6 +88,7 @@ WRITES = """
     np.einsum('ii->i', s.T[1:, :3])[1] = 9
     np.round(a, 1, a); np.take(a, i[0], None, v); np.mean(a, 0, None, v); a.max(0, v, False)
     np.trim_zeros(v)[1:] = 9; np.linalg.matrix_transpose(a[::-1])[0] = 9
+    np.trim_zeros(z.imag)[1:] = 9; np.trim_zeros(z.real[::-1])[0] = 9
     np.broadcast_arrays(a[1:], v)[0][0] = 9; np.einsum('ij->i', a)[0] = 9
 """
 REFUSED = """

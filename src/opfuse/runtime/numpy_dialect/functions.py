@@ -157,7 +157,6 @@ def _as_view(result: np.ndarray, read: Sequence[tuple[NDArray, np.ndarray]]) -> 
             if not memory.flags.c_contiguous:
                 operand = views.source_of(operand).base
                 memory = operand._read()
-            is_whole = memory.flags.c_contiguous and np.may_share_memory(result, memory)
-            if is_whole and result.dtype == memory.dtype:
+            if memory.flags.c_contiguous and np.may_share_memory(result, memory):
                 return views.strided(operand, memory, result)
     return None

@@ -200,9 +200,10 @@ def is_computed(array: NDArray) -> bool:
 
 def strided(array: NDArray, memory: np.ndarray, seen: np.ndarray) -> NDArray:
     """The view of `array` that `seen` is of `memory`, which has its shape and is in C order."""
-    first = (seen.ctypes.data - memory.ctypes.data) // memory.itemsize
-    steps = tuple(stride // memory.itemsize for stride in seen.strides)
-    return _through(flat(array), Strided(first, seen.shape, steps), "view")
+    first = (seen.ctypes.data - memory.ctypes.data) // seen.itemsize
+    steps = tuple(stride // seen.itemsize for stride in seen.strides)
+    vector = flat(array) if seen.dtype == memory.dtype else reinterpreted(flat(array), seen.dtype)
+    return _through(vector, Strided(first, seen.shape, steps), "view")
 
 
 def by_einsum(subscripts: str, array: NDArray) -> NDArray | None:
