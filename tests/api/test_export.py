@@ -88,6 +88,13 @@ def test_no_output_of_a_failed_run_passes_for_an_answer(dtype, mark):
         np.testing.assert_array_equal(output, np.full(output.shape, mark, dtype), strict=True)
 
 
+def test_a_key_among_the_outputs_of_a_run_that_can_fail():
+    table, rows = np.ones(3, "f4"), np.int32([2, 0])
+    module = of.export(lambda rows: (of.ops.gather(table, rows), jax.random.key(7)), rows)
+    (_, key), status = module.call(rows)
+    assert status == of.OpStatus.OK and key == jax.random.key(7)
+
+
 def test_shapes_computed_from_the_batch_size(s):
     x = s.placeholder("x", shape=(-1, 3, 4))
     shape = s.op("shape_of", x)
