@@ -48,6 +48,13 @@ def test_every_form_of_a_feed_gives_the_clean_result(graph, form):
     assert_array_equal(run(graph, "y", features=form(X)), X @ W, strict=True)
 
 
+def test_a_large_feed_at_any_address_gives_the_clean_result(graph):
+    rows = np.tile(X, (2**24 // X.nbytes + 1, 1))
+    for offset in (0, 1):
+        shifted = np.append(rows.flat[:offset], rows)[offset:].reshape(rows.shape)
+        assert_array_equal(run(graph, "y", features=shifted), rows @ W, strict=True)
+
+
 def test_a_weakly_typed_feed_keeps_its_dtype():
     s = Sketch()
     s.op("tanh", s.placeholder("x"), name="y")

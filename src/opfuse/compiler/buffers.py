@@ -33,6 +33,14 @@ def private_copy(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return copy
 
 
+def aligned(buffer: Any) -> Any:
+    """`buffer`, or the plain copy that XLA would make. NumPy's huge pages fill twice as quickly."""
+    if not isinstance(buffer, np.ndarray) or default_device() is not host_device():
+        return buffer
+    is_misaligned = buffer.flags.c_contiguous and buffer.ctypes.data % _ALIGNMENT
+    return private_copy(buffer, buffer.dtype) if is_misaligned else buffer
+
+
 def captured(array: np.ndarray, dtype: np.dtype) -> Any:
     """A private copy. Unless the default device reads it in place, it is sent there now, once."""
     copy = private_copy(array, dtype)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opfuse.compiler.buffers import on_device, private_copy
+from opfuse.compiler.buffers import aligned, on_device, private_copy
 from opfuse.compiler.executable import FixedScalars, finished
 from opfuse.compiler.placement import common_place, place_of, put, put_like, replicated
 from opfuse.graph.cache import BoundedCache
@@ -26,6 +26,7 @@ from opfuse_lowering import OpError, OpStatus
 
 _MAX_QUERIES = 64
 _MAX_PREPARED = 256
+_MIN_MAPPED_BYTES = 1 << 24  # about where malloc stops recycling memory, and maps it afresh
 
 
 class Query:
@@ -131,13 +132,15 @@ class Session:
         """The outputs, as JAX arrays or NumPy arrays of strings."""
         query = self._queries.get(outputs) or self.query(outputs)
         fed = self.fed(query, feeds)
-        key, is_borrowed = [query], False
+        key, borrowed_bytes = [query], 0
         for value in fed:
             key += value.shape, value.dtype
             if value.__class__ is np.ndarray:
-                is_borrowed = True
+                borrowed_bytes += value.nbytes
             elif value.committed:
                 key.append(value.sharding)
+        if borrowed_bytes >= _MIN_MAPPED_BYTES:
+            fed = list(map(aligned, fed))
         if query.is_random:
             fed.append(next_key())
         prepared = self._prepared.get(tuple(key))
@@ -153,7 +156,7 @@ class Session:
                 raise
             self._prepared = BoundedCache(_MAX_PREPARED)
             return self._prepare_and_run(query, fed, tuple(key))
-        if is_borrowed:
+        if borrowed_bytes:
             # XLA reads the caller's memory in place. Waiting costs less than a copy would.
             finished(results[0])
         return [results[position] for position in prepared.results]
