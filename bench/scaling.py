@@ -43,10 +43,10 @@ def queued_ops(count):
     np.asarray(_irregular(of.ones(100, "float32"), count))
 
 
-def measure(work, count):
+def measure(work, argument):
     float(of.ones(()) + 1)  # starts XLA
     before, start = megabytes("VmRSS"), time.perf_counter()
-    work(count)
+    work(argument)
     return time.perf_counter() - start, megabytes("VmHWM") - before
 
 

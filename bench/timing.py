@@ -29,6 +29,7 @@ class Contender:
 
 
 def duration(seconds):
+    seconds = float(f"{seconds:.3g}")  # first, or 999.7 ms would print as 1e+03
     unit, name = (1e-6, "us") if seconds < 1e-3 else (1e-3, "ms") if seconds < 1 else (1, "s")
     return f"{seconds / unit:.3g} {name}"
 
