@@ -43,10 +43,17 @@ def test_networks_run_at_two_batch_sizes_without_opfuse(tmp_path):
         batch = {"in": 0} if name.startswith("Rnn") else None  # its file declares a fixed batch
         module = graph.export(tmp_path / f"{name}.bin", feeds, outputs, batch=batch)
         assert module.platforms == ("cpu", "cuda", "tpu")
+        CASES[name].assert_matches(module.call(feeds)[0])
         for size in (1, 5):
             fed = {key: x[np.arange(size) % len(x)] for key, x in feeds.items()}
             np.savez(tmp_path / f"{name}-{size}.npz", **fed)
-            expected[f"{name}-{size}-out.npz"] = graph.run(fed, outputs)
+            # XLA may sum in another order where weights are constants. LeNet's logits reach 187,
+            # so its softmax shows that, and only another export is a like reference.
+            expected[f"{name}-{size}-out.npz"] = (
+                graph.export(None, fed, outputs, batch={}).call(fed)[0]
+                if name == "LenetMnistSD"
+                else graph.run(fed, outputs)
+            )
     done = subprocess.run(
         [sys.executable, "-I", "-c", WITHOUT_OPFUSE], cwd=tmp_path, capture_output=True
     )
