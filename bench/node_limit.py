@@ -30,6 +30,7 @@ def load_and_run(path):
 
 
 if __name__ == "__main__":
+    # An executor raises if a cap kills its worker, where a Pool would wait for ever.
     spawning = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -26,7 +26,7 @@ from opfuse_lowering import OpError, OpStatus
 
 _MAX_QUERIES = 64
 _MAX_PREPARED = 256
-_MIN_MAPPED_BYTES = 1 << 24  # about where malloc stops recycling memory, and maps it afresh
+_MIN_MAPPED_BYTES = 1 << 24  # from about here, XLA's own copy of a feed is slowed by page faults
 
 
 class Query:
